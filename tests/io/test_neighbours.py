@@ -16,6 +16,8 @@ from privmic.io.formats.frames import FrameSource
 from privmic.io.plan import plan_reading
 from privmic.io.raw_columns import RawColumns, settle
 from privmic.io.reading import ReadOptions, read_table
+from privmic.schema.cells import Cells
+from privmic.schema.literals.clocks import read_durations
 from privmic.schema.schema import load_schema
 
 CELLS = [
@@ -198,3 +200,26 @@ def test_nor_does_one_whose_cell_keeps_a_column_of_distinct_floats_as_text():
     before, after = (pl.DataFrame({"a": each}) for each in (cells, [*cells, "x"]))
     assert [read_table(each).columns["a"].values.dtype for each in (before, after)] == [pl.Float64, pl.String]
     assert readings(before, {}, len(cells)) == readings(after, {}, len(cells))
+
+
+@pytest.mark.parametrize("cell", ["2024-03-14 10:30:", "14 Mar 2024 10:30: PM"])
+@pytest.mark.parametrize("other", ["20240101T120000", "1.1.2024 12.00"])
+def test_a_compact_or_dotted_time_mends_no_other_cell(cell, other):
+    before, after = (readings(pl.DataFrame({"a": each}), {}, 1) for each in ([cell], [cell, other]))
+    assert before is not None
+    assert before == after
+
+
+def test_a_duration_has_the_same_bits_wherever_it_stands():
+    amounts = np.random.default_rng(0).random((200, 5)) * [1e5, 7, 24, 60, 60]
+    cells = pl.Series(["{:.4f}w {:.3f}d {:.3f}h {:.3f}m {:.3f}s".format(*each) for each in amounts])
+    shifted = (
+        read_durations(cells[1:]),
+        np.concatenate([read_durations(cells[at : at + 1]) for at in range(1, 200)]),
+    )
+    assert (np.array(shifted) == read_durations(cells)[1:]).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_endless_duration_gives_no_warning():
+    assert Cells.of(pl.Series(["9" * 305 + ":00", "9" * 305 + " days 1:00"])).numbers("duration").min() > 1e30

@@ -31,8 +31,8 @@ class NamesWithDifferences(ColumnNames):
             return super().find(name, option)
         end, start = (ColumnNames.find(self, term, option) for term in terms)
         name, later, earlier = f"{end}-{start}", self.columns[end], self.columns[start]
-        if name in self.columns and name not in self.differences:
-            return name
+        if name in self._all and name not in self.differences:  # it would take the place of that column
+            return super().find(name, option)
         if later.scale and earlier.scale and later.is_comparable(earlier):
             readings = [(later.scale, earlier.scale)]
             is_whole = (any if later.scale.is_dated else all)(scale.is_whole for scale in readings[0])

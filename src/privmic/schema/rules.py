@@ -84,11 +84,11 @@ class Formula(StrictModel):
             if self.powers:
                 raised = (values[term] ** power for term, power in zip(self.terms, self.powers, strict=False))
                 return np.asarray(math.prod(raised, start=self.factor))
-            return np.asarray(
-                (np.nansum if self.missing == "never" else np.sum)(
-                    [values[each] for each in self.terms], axis=0
-                )
-            )
+            terms = [values[term] for term in self.terms]
+            if self.missing == "never":
+                terms = [np.where(np.isnan(term), 0, term) for term in terms]
+            # One after another: NumPy's sum adds the terms of a lone row in another order.
+            return np.asarray(sum(terms))
 
     def broken(self, values: Values, columns: Columns) -> Flags:
         """By more than rounding explains. A row with a missing cell breaks nothing."""

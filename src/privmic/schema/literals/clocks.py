@@ -68,19 +68,20 @@ def read_durations(texts: pl.Series) -> Floats:
 
 def _read_elapsed(texts: pl.Series) -> Floats:
     days, sign, hours, minutes, seconds = groups(texts, _ELAPSED)
-    clock = floats(hours) * 3600 + floats(minutes) * 60 + _or_zero(seconds)
+    clock = _or_zero(hours) * 3600 + floats(minutes) * 60 + _or_zero(seconds)
     return _or_zero(days) * DAY + _signs(sign) * clock
 
 
 def _read_units(texts: pl.Series) -> Floats:
     _, *amounts = groups(texts, _IN_UNITS)
-    sizes = [np.minimum(np.abs(_or_zero(amount)), 1e30) for amount in amounts]
-    is_negative = matches(texts, "(?i)^(?:PT?)?-")
-    return np.asarray(np.where(is_negative, -1, 1) * np.dot(list(_UNITS.values()), sizes))
+    # Not a dot product, whose last bits depend on where a cell stands.
+    size = sum(unit * np.abs(_or_zero(amount)) for unit, amount in zip(_UNITS.values(), amounts, strict=True))
+    return np.asarray(np.where(matches(texts, "(?i)^(?:PT?)?-"), -1, 1) * size)
 
 
 def _or_zero(texts: pl.Series) -> Floats:
-    return np.nan_to_num(floats(texts), posinf=1e30, neginf=-1e30)
+    """So bounded that no sum of them overflows."""
+    return np.nan_to_num(floats(texts)).clip(-1e30, 1e30)
 
 
 def _signs(texts: pl.Series) -> Floats:

@@ -67,10 +67,11 @@ class WrittenDates:
 
 
 def _with_plain_clocks(texts: pl.Series) -> pl.Series:
-    if not matches(texts, f"{_COMPACT[0]}|{_DOTTED_TIME}").any():
+    """The other texts stay as they are, or one cell would change how they read."""
+    if not (is_odd := matches(texts, f"{_COMPACT[0]}|{_DOTTED_TIME}")).any():
         return texts
-    texts = texts.str.replace(*_COMPACT).str.replace(_DOTTED_TIME, "$1:$2:$3$4")
-    return texts.str.replace(r"(:[0-9]{2}):([^0-9]|$)", "$1$2")
+    plain = texts.str.replace(*_COMPACT).str.replace(_DOTTED_TIME, "$1:$2:$3$4")
+    return plain.str.replace(r"(:[0-9]{2}):([^0-9]|$)", "$1$2").zip_with(pl.Series(is_odd), texts)
 
 
 def _form(shape: str) -> _Form:
