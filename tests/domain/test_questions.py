@@ -8,10 +8,10 @@ from privmic.api.checked_input import check_input
 from privmic.curator.backends.partition import LocalStore, Partition
 from privmic.curator.queries.columns import ColumnCounts, RankCounts
 from privmic.curator.queries.keys import KeyCounts
-from privmic.curator.queries.marginals import Marginal
 from privmic.domain.stage import histograms_of, survey
 from privmic.schema.cells import Cells
 from privmic.schema.coding import Field, Intervals, Lattice, Magnitudes, Residues, Steps
+from privmic.schema.search import borders_reached
 
 FIELD, LATTICE = Field("x", "float"), Lattice(0.1, -50, 50)
 EDGY = [np.inf, -np.inf, np.nan, 1e308, -0.0, 0.0, 0.05, 0.15, 0.25, -0.05, 5.0, 1.0]
@@ -26,12 +26,24 @@ def partition(numbers):
     [
         Intervals(FIELD, LATTICE, np.array([-50.0, 0, 1, 2, 3, 50])),
         Magnitudes(FIELD, np.arange(-3.0, 4), 2.0**64),
+        Magnitudes(FIELD, np.array([-np.inf, 0, 1, np.inf, np.inf])),
     ],
 )
 def test_sorting_counts_as_looking_up_does(coding):
     """Which of the two runs depends on the rows, so they must never differ."""
     rows = partition(np.append(np.random.default_rng(0).normal(size=500).round(2), EDGY))
-    assert ColumnCounts.of(coding).exact(rows).tolist() == Marginal.of(coding).exact(rows).tolist()
+    looked_up = np.bincount(rows.codes(coding), minlength=coding.size)
+    assert ColumnCounts.of(coding).exact(rows).tolist() == looked_up.tolist()
+
+
+@pytest.mark.parametrize("scale", [1e-320, 1e-9, 1, 1e290, 1e307])
+@pytest.mark.parametrize("count", [0, 1, 2, 7, 300])
+def test_many_numbers_reach_the_borders_that_each_would_alone(scale, count):
+    random = np.random.default_rng(count)
+    borders = np.sort(np.append(random.normal(size=count).round(2) * scale, [np.inf][: count // 7]))
+    near = [np.nextafter(borders, side) for side in (-np.inf, np.inf)]
+    numbers = np.concatenate([random.normal(size=5000) * scale, borders, *near, [np.inf, -np.inf, 1e308]])
+    assert (borders_reached(borders, numbers) == np.searchsorted(borders, numbers, side="right")).all()
 
 
 def test_rows_are_counted_by_their_rank_within_their_value():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from itertools import groupby
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import polars as pl
@@ -126,7 +126,7 @@ class Curator:
         if not queries:
             return []
         truths = self._store.ask(
-            lambda partition: [each.exact(partition) for each in queries], KeyCounts.merge
+            lambda partition: partition.each(lambda query: query.exact(partition), queries), KeyCounts.merge
         )
         return [
             mechanisms.reveal_keys(
@@ -143,7 +143,9 @@ class Curator:
         runs = [(kind, list(run)) for kind, run in groupby(queries, lambda query: query.__class__)]
         if not runs:
             return
-        merged = self._store.ask(
+        names = {query.counted_column() for query in queries}
+        store = self._store if None in names else self._store.for_counts(cast(set[str], names))
+        merged = store.ask(
             lambda partition: [kind.exact_together(alike, partition) for kind, alike in runs],
             lambda parts: [kind.merge([part[at] for part in parts]) for at, (kind, _) in enumerate(runs)],
         )

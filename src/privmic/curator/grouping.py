@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from privmic.arrays import Integers
+from privmic.arrays import Floats, Integers
 from privmic.curator.backends.partition import Partition
 from privmic.schema.binning import Bins
 from privmic.schema.coding import Coding
@@ -59,7 +59,7 @@ class Grouping:
         return known[self]
 
 
-def run_starts(ordered: Integers) -> Integers:
+def run_starts(ordered: Integers | Floats) -> Integers:
     """Where each run of equal numbers begins."""
     opens = np.ones(len(ordered), dtype=bool)
     np.not_equal(ordered[1:], ordered[:-1], out=opens[1:])

@@ -40,7 +40,7 @@ class Cells:
     def _parsed(self) -> ParsedValues:
         return ParsedValues(self.values)
 
-    def kinds(self) -> Integers:
+    def kinds(self) -> NDArray[np.int8]:
         return self._parsed.kinds
 
     def texts(self) -> pl.Series:

@@ -8,9 +8,10 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from privmic.arrays import Floats, Integers
+from privmic.arrays import Flags, Floats, Integers
 from privmic.schema.cells import Cells, Kind
 from privmic.schema.literals.zones import to_local
+from privmic.schema.search import borders_reached
 from privmic.schema.types import SCALES
 
 OTHER = "(other)"
@@ -98,21 +99,28 @@ class Lattice:
         )
 
 
-@dataclass(frozen=True, eq=False)
 class Cuts(Coding, ABC):
     """The stretch of the number line that a number falls in. The outer ones take whatever lies beyond."""
+
+    limit: float | None = None  # a number of this size or more counts as missing
 
     @property
     @abstractmethod
     def borders(self) -> Floats:
         """The least number of each stretch but the first."""
 
-    def numbers(self, cells: Cells) -> Floats:
-        return self.field.numbers(cells)
-
     def encode(self, cells: Cells) -> Integers:
-        numbers = self.numbers(cells)
-        return np.where(np.isnan(numbers), self.missing, np.searchsorted(self.borders, numbers, side="right"))
+        numbers = self.field.numbers(cells)
+        codes = borders_reached(self.borders, numbers)
+        codes[np.isnan(numbers) if self.limit is None else ~(np.abs(numbers) < self.limit)] = self.missing
+        return codes
+
+    def counts(self, rising: Floats) -> Integers:
+        """How many of some sorted numbers have each code. NaN comes last."""
+        low, high = (-np.inf, np.nan) if self.limit is None else (np.nextafter(-self.limit, 0), self.limit)
+        first, last = np.searchsorted(rising, [low, high])
+        below = np.searchsorted(rising[first:last], self.borders)
+        return np.diff(np.concatenate([[0], below, [last - first, len(rising)]]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,20 +168,23 @@ class Steps(Coding):
 
     def encode(self, cells: Cells) -> Integers:
         numbers = to_local(self.field.numbers(cells), self.field.zone)
-        readable = (np.abs(numbers) < 1e200) & (numbers != 0)  # zero is a multiple of every step
-        sizes = np.abs(np.where(readable, numbers, 0.0))
-        steps, codes = np.array(self.steps), np.zeros(len(sizes), np.int8)
-        for step in steps[
-            :-1
-        ]:  # from the first step that is fine enough, then up while the number is a multiple
-            codes += (sizes < 1e5 * step) | (step >= 1)
-        running = np.flatnonzero(readable & (codes > 0))
+        sizes = np.abs(numbers)
+        sizes[~(sizes < 1e200)] = 0
+        steps, codes = np.array(self.steps), np.zeros(len(sizes), np.uint8)
+        # From the first step that is fine enough, then up while the number is a multiple.
+        for step in steps[:-1]:
+            codes += 1 if step >= 1 else (sizes < 1e5 * step).view(np.uint8)
+        codes[sizes == 0] = self.missing  # zero is a multiple of every step
+        coarser = np.concatenate([[np.nan], steps[:-1], [np.nan]])
+        running = np.flatnonzero(_is_whole(sizes / coarser.take(codes)))
         while len(running):
-            multiples = sizes[running] / steps[codes[running] - 1]
-            running = running[np.abs(multiples - np.rint(multiples)) <= 1e-12 * multiples]
             codes[running] -= 1
-            running = running[codes[running] > 0]
-        return np.where(readable, codes, self.missing).astype(np.int64)
+            running = running[_is_whole(sizes[running] / coarser.take(codes[running]))]
+        return codes.astype(np.int64)
+
+
+def _is_whole(sizes: Floats) -> Flags:
+    return np.asarray(np.abs(sizes - np.rint(sizes)) <= 1e-12 * sizes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,10 +199,14 @@ class Multiples(Coding):
         return len(self.factors) + 1
 
     def encode(self, cells: Cells) -> Integers:
-        ticks = np.nan_to_num(self.lattice.ticks(self.field.numbers(cells))).astype(np.int64)
-        codes, running = np.full(len(ticks), self.missing), np.flatnonzero(ticks)  # zero is a multiple of all
-        for code in reversed(range(len(self.factors))):
-            running = running[ticks[running] % self.factors[code] == 0]
+        ticks = self.lattice.ticks(self.field.numbers(cells))
+        ticks[np.isnan(ticks)] = 0
+        running = np.flatnonzero(ticks != 0)  # zero is a multiple of all
+        codes, whole = np.full(len(ticks), self.missing), ticks[running].astype(np.int64)
+        for code, factor in reversed(list(enumerate(self.factors))):
+            if factor > 1:
+                kept = np.flatnonzero(whole // factor * factor == whole)  # quicker than a remainder
+                running, whole = running[kept], whole[kept]
             codes[running] = code
         return codes
 
@@ -219,7 +234,7 @@ class Magnitudes(Cuts):
     """Bands between public edges."""
 
     edges: Floats
-    limit: float = np.inf  # a number of this size or more counts as missing
+    limit: float = np.inf
 
     @property
     def size(self) -> int:
@@ -228,10 +243,6 @@ class Magnitudes(Cuts):
     @property
     def borders(self) -> Floats:
         return self.edges[1:-1]
-
-    def numbers(self, cells: Cells) -> Floats:
-        numbers = super().numbers(cells)
-        return np.where(np.abs(numbers) < self.limit, numbers, np.nan)
 
 
 @dataclass(frozen=True, eq=False)

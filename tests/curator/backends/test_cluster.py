@@ -146,6 +146,25 @@ def test_true_answers_equal_those_in_process(monkeypatch, client, parts, call, o
     assert_same_truths(monkeypatch, call, {"data": VISITS} | options, there | options)
 
 
+def test_questions_about_single_columns_share_one_pass(monkeypatch, client, parts):
+    passes, ask = [], stores.ClusterStore.ask
+    monkeypatch.setattr(stores.ClusterStore, "ask", lambda *given: passes.append(1) or ask(*given))
+    privmic.private_mic(parts, epsilon=8, scheduler=client, **UNITS["by id"])
+    assert len(passes) <= 7
+
+
+def test_a_column_of_too_many_values_is_counted_where_it_lies(monkeypatch, client, parts):
+    def without_dose(parts):
+        return {name: tally for name, tally in merge(parts).items() if name != "dose"}
+
+    merge = stores.merge_tallies
+    monkeypatch.setattr(stores, "merge_tallies", without_dose)
+    options = UNITS["by id"]
+    assert_same_truths(
+        monkeypatch, mic, {"data": VISITS} | options, {"data": parts, "scheduler": client} | options
+    )
+
+
 @pytest.mark.parametrize(("scheduler", "unit"), [("the default client", "by id"), ("threads", "by row")])
 def test_a_dask_frame_gives_the_same_answers(monkeypatch, client, scheduler, unit):
     frame, options = VISITS.to_pandas().astype({"ward": "category"}), UNITS[unit] | {"schema": PUBLIC}

@@ -1,18 +1,22 @@
 """Some people's rows. Every person is whole within one partition."""
 
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from privmic.arrays import Codes, Flags, Hashes, Integers
+from privmic.arrays import Codes, Flags, Floats, Hashes, Integers
 from privmic.schema.cells import Cells
-from privmic.schema.coding import Coding, Field
+from privmic.schema.coding import Coding, Cuts, Field
 
 Answer = TypeVar("Answer")
+Task = TypeVar("Task")
+
+_LONG = 30_000  # rows, from which threads are worth their start
 
 
 class Partition:
@@ -28,7 +32,8 @@ class Partition:
         self.height = len(next(iter(columns.values())).index)
         self._fields: dict[Field, Cells] = {}
         self._frequencies: dict[Cells, Integers] = {}
-        self._matrix: Codes = np.empty((0, 0), dtype=np.uint16)
+        self._rising: dict[Field, Floats] = {}
+        self._matrix: Codes = np.empty((0, self.height), dtype=np.uint16)
         self._lines: dict[Coding, int] = {}
 
     def bare(self) -> "Partition":
@@ -75,6 +80,35 @@ class Partition:
             self._frequencies[cells] = np.bincount(cells.index, minlength=len(cells.values))
         return self._frequencies[cells]
 
+    def is_repetitive(self, field: Field) -> bool:
+        """Only speed may depend on this."""
+        return 4 * len(self.cells(field).values) < self.height
+
+    def rising(self, field: Field) -> Floats:
+        """Every row's number, sorted. NaN comes last."""
+        if field not in self._rising:
+            cells = self.cells(field)
+            (numbers := field.numbers(cells).take(cells.index)).sort()
+            self._rising[field] = numbers
+        return self._rising[field]
+
+    def counts(self, coding: Coding) -> Integers:
+        """The rows that have each code. Where most numbers are distinct, sorting them once beats coding them."""
+        field = coding.field
+        if self.is_repetitive(field):
+            codes = coding.encode(self.cells(field))
+            return np.bincount(codes, self.rows_of_values(field), coding.size).astype(np.int64)
+        if isinstance(coding, Cuts):
+            return coding.counts(self.rising(field))
+        return np.bincount(self.codes(coding), minlength=coding.size)
+
+    def each(self, work: Callable[[Task], Answer], tasks: Iterable[Task]) -> list[Answer]:
+        """Some work on each of several columns, on threads if they are long."""
+        if self.height < _LONG:
+            return list(map(work, tasks))
+        with ThreadPoolExecutor(min(pl.thread_pool_size(), 4)) as pool:
+            return list(pool.map(work, tasks))
+
     def where(self, kept: Flags) -> "Partition":
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
@@ -84,21 +118,31 @@ class Partition:
         return coding.encode(cells).take(cells.index)
 
     def coded(self, codings: Collection[Coding]) -> tuple[Codes, dict[Coding, int]]:
-        """A matrix [line, row] and each coding's line in it. Rounds ask for the same codings, so it is kept."""
-        if not all(coding in self._lines for coding in codings):
-            known, lines = self._matrix, self._lines
-            # Lines of codings that a newer one of their field has replaced are let go.
-            fields = {coding.field for coding in codings}
-            wanted = [*codings, *(coding for coding in lines if coding.field not in fields)]
-            self._matrix = np.empty((len(wanted), self.height), dtype=np.uint16)
-            self._lines = {coding: line for line, coding in enumerate(wanted)}
-            for line, coding in zip(self._matrix, wanted, strict=True):
+        """A matrix [line, row] and each coding's line in it. Rounds ask for the same codings, so it is kept.
+
+        The next call may write over it.
+        """
+        if new := [coding for coding in codings if coding not in self._lines]:
+            # A coding that a newer one of its field has replaced gives up its line.
+            fields, wanted = {coding.field for coding in new}, set(codings)
+            kept = {
+                old: line for old, line in self._lines.items() if old in wanted or old.field not in fields
+            }
+            if (needed := len(kept) + len(new)) > len(self._matrix):
+                # Lines to spare take no memory until they are written.
+                known = self._matrix
+                self._matrix = np.empty((needed + len(self.columns), self.height), dtype=np.uint16)
+                for line in kept.values():
+                    self._matrix[line] = known[line]
+            lines = dict(zip(new, sorted(set(range(needed)) - set(kept.values())), strict=False))
+
+            def fill(coding: Coding) -> None:
                 cells = self.cells(coding.field)
-                line[:] = (
-                    known[lines[coding]]
-                    if coding in lines
-                    else coding.encode(cells).astype(np.uint16)[cells.index]
-                )
+                self._matrix[lines[coding]] = coding.encode(cells).astype(np.uint16)[cells.index]
+
+            self._lines = kept
+            self.each(fill, new)
+            self._lines = kept | lines
         return self._matrix, self._lines
 
     def hashes(self, rows: Integers, key: int) -> Hashes:
@@ -130,6 +174,9 @@ class Store(Protocol):
 
     def derive(self, change: Callable[[Partition], Partition]) -> "Store": ...
 
+    def for_counts(self, names: Collection[str]) -> "Store":
+        """The quickest store to ask for `Partition.counts` of these columns, and for nothing else."""
+
 
 class LocalStore:
     """One partition, in this process."""
@@ -142,3 +189,6 @@ class LocalStore:
 
     def derive(self, change: Callable[[Partition], Partition]) -> "LocalStore":
         return LocalStore(change(self._partition))
+
+    def for_counts(self, names: Collection[str]) -> "LocalStore":
+        return self

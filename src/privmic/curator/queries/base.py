@@ -32,6 +32,10 @@ class Aggregate(Query, ABC):
     @abstractmethod
     def sensitivity(self, bounds: ContributionBounds) -> Sensitivity: ...
 
+    def counted_column(self) -> str | None:
+        """The column, if the answer takes nothing from the rows but `Partition.counts` of that one."""
+        return None
+
     @classmethod
     def exact_together(cls, queries: Sequence[Self], partition: Partition) -> list[Integers]:
         """For a class whose queries can share one pass over the rows."""

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from privmic.curator.backends.partition import Partition
+from privmic.curator.grouping import run_starts
 from privmic.curator.queries.base import Query
 from privmic.curator.truncation import ContributionBounds
 from privmic.io.dictionary import encode
@@ -35,9 +36,11 @@ class KeyCounts(Query):
     def exact(self, partition: Partition) -> pl.DataFrame:
         """Each `key` that someone holds, with the number of `people` who do."""
         cells = partition.cells(self.field)
-        if self.lattice is not None and partition.id_column is None:  # sorting is quicker than hashing
-            ticks, rows = np.unique(self.keys(cells).to_numpy().take(cells.index), return_counts=True)
-            return pl.DataFrame({"key": ticks, "people": rows}).filter(pl.col("key").is_not_nan())
+        if self.lattice and partition.id_column is None and not partition.is_repetitive(self.field):
+            ticks = self.lattice.ticks(partition.rising(self.field))
+            ticks = ticks[: np.searchsorted(ticks, np.nan)]
+            starts = run_starts(ticks)
+            return pl.DataFrame({"key": ticks[starts], "people": np.diff(starts, append=len(ticks))})
         keys = encode(self.keys(cells))
         if partition.id_column is None:
             people = np.bincount(keys.index, partition.rows_of_values(self.field), len(keys.values))

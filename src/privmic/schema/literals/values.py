@@ -96,7 +96,7 @@ class ParsedValues:
         numbers = self._spans if self.values.dtype == pl.Duration else self._numerals[0]
         if self.is_text and (spans := matches(self.values, clocks.ISO_DURATION, self._has_digits)).any():
             numbers = np.where(spans, self._spans, numbers)
-        return read_only(numbers + 0.0)  # turns -0.0 into 0.0
+        return read_only(numbers + 0.0 if (numbers == 0).any() else numbers.view())  # turns -0.0 into 0.0
 
     @cached_property
     def moments(self) -> Floats:
@@ -111,14 +111,16 @@ class ParsedValues:
         return read_only(np.fmax(np.where(np.isnan(self._spans), self._clocks, self._spans), self.numbers))
 
     @cached_property
-    def kinds(self) -> Integers:
+    def kinds(self) -> NDArray[np.int8]:
         numbers, is_qualified = self._numerals
-        kinds = np.where(np.isfinite(numbers) & (numbers == np.rint(numbers)), Kind.INTEGER, Kind.DECIMAL)
-        if ((numbers > 1.9e7) & (kinds == Kind.INTEGER)).any():
+        is_whole = np.isfinite(numbers) & (numbers == np.rint(numbers))
+        kinds = np.full(len(numbers), Kind.DECIMAL, np.int8)
+        kinds[is_whole] = Kind.INTEGER
+        if (is_whole & (numbers > 1.9e7)).any():
             is_recent = (self.moments >= _YEARS_1900_TO_2099[0]) & (self.moments < _YEARS_1900_TO_2099[1])
             kinds[is_recent] = np.where(numbers[is_recent] < 1e8, Kind.DATE_DIGITS, Kind.DATETIME_DIGITS)
         if self._is_worded.any():
-            kinds = np.where(self._is_worded, self._worded_kinds(), kinds)
+            kinds[self._is_worded] = self._worded_kinds()[self._is_worded]
         if self.is_text:
             kinds[is_qualified] = Kind.QUALIFIED
             kinds[matches(self.values, r"^0[0-9]+$")] = Kind.CODE
@@ -207,7 +209,8 @@ def plain_values(values: pl.Series) -> pl.Series:
     dtype = values.dtype
     if dtype.is_float():
         # By way of text, so that a 32-bit 0.1 is 0.1.
-        return (values if dtype == pl.Float64 else values.cast(pl.String).cast(pl.Float64)).fill_nan(None)
+        values = values if dtype == pl.Float64 else values.cast(pl.String).cast(pl.Float64)
+        return values.fill_nan(None) if values.is_nan().any() else values
     if dtype.is_integer() or dtype.is_temporal() or dtype in (pl.String, pl.Boolean):
         return values
     return values.cast(pl.String)

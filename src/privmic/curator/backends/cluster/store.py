@@ -1,15 +1,16 @@
 """The second `Store`: partitions on Dask's workers. True answers come to the client, which alone draws noise."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import cast
 
 from dask.delayed import Delayed
 
 from privmic.curator.backends.cluster.connection import Cluster, prompt_tasks, tasks
 from privmic.curator.backends.cluster.shuffle import merged
+from privmic.curator.backends.cluster.tallies import TalliedColumns, merge_tallies, tallies_of
 from privmic.curator.backends.partition import Answer, LocalStore, Partition, Store
 
 Change = Callable[[Partition], Partition]
@@ -63,6 +64,15 @@ class ClusterStore:
     def derive(self, change: Change) -> Store:
         return _DeferredStore(self, (change,))
 
+    def for_counts(self, names: Collection[str]) -> Store:
+        tallied = self._tallied
+        return LocalStore(tallied) if tallied and tallied.columns.keys() >= set(names) else self
+
+    @cached_property
+    def _tallied(self) -> Partition | None:
+        tallies = self.ask(tallies_of, merge_tallies)
+        return TalliedColumns(tallies) if tallies else None
+
     def changed(self, changes: Sequence[Change]) -> Store:
         """In one pass. A small sample of the table comes to the client, where asking about it costs no pass."""
         results = tasks("derive", partial(_changed, changes), self.partitions)
@@ -85,9 +95,15 @@ class _DeferredStore:
         self._changes = changes
 
     def ask(self, question: Callable[[Partition], Answer], merge: Callable[[list[Answer]], Answer]) -> Answer:
+        return self._made().ask(question, merge)
+
+    def for_counts(self, names: Collection[str]) -> Store:
+        return self._made().for_counts(names)
+
+    def _made(self) -> Store:
         if self._changes:
             self._store, self._changes = cast(ClusterStore, self._store).changed(self._changes), ()
-        return self._store.ask(question, merge)
+        return self._store
 
     def derive(self, change: Change) -> Store:
         if self._changes:
