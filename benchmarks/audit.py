@@ -19,7 +19,10 @@ from scipy.special import betaincinv
 import privmic
 from privmic.curator import mechanisms
 from privmic.curator.people.order import InOrder
+from privmic.curator.queries.regression import ClippedSum
+from privmic.curator.queries.regression_sums import BOUND
 from privmic.curator.truncation import Truncation
+from privmic.curator.weights import Weight
 from privmic.synthesis.histories.layout import HistoryLayout
 from privmic.synthesis.methods import rows as rows_method
 
@@ -27,6 +30,7 @@ LETTERS = {"type": "category", "values": ["a", "b"]}
 CONSTANT = LETTERS | {"constant": True}
 TOP = 4
 NUMBER = {"type": "integer", "range": [0, TOP]}
+FAR = 10**6  # a number, or a survey weight, that dwarfs everyone else's
 CAP, MANY = 8, 400  # --max-rows, and the rows of a person who has many
 
 
@@ -89,6 +93,42 @@ def exact_people():
 
 
 @contextmanager
+def unclipped_weights():
+    """A row counts for its whole weight, with the noise for the bound on weights."""
+    with patch.object(Weight, "of_rows", lambda own, rows: (own.unclipped(rows) / own.step).astype(np.int64)):
+        yield
+
+
+@contextmanager
+def exact_population():
+    """A weighted release's receipt gives the true total of the weights."""
+    release = privmic.release
+
+    def totalled(table, **options):
+        result = release(table, **options)
+        result.receipt["population"] = table["weight"].sum()
+        return result
+
+    with patch.object(privmic, "release", totalled):
+        yield
+
+
+@contextmanager
+def unclipped_scores():
+    """A regression sums each person's whole score, with the noise for a clipped one."""
+    exact = ClippedSum.exact
+
+    def whole(own, rows):
+        if own.moment != "score":
+            return exact(own, rows)
+        total = BOUND * own.whitening @ own.likelihood.scores(rows)[0].sum(axis=0)
+        return total.clip(-(2.0**60), 2.0**60).astype(np.int64)
+
+    with patch.object(ClippedSum, "exact", whole):
+        yield
+
+
+@contextmanager
 def no_threshold():
     """A key is revealed whenever its noisy count is positive."""
     with patch.object(mechanisms, "key_threshold", lambda *_: 1):
@@ -144,7 +184,8 @@ def see_model(method: str, table: pl.DataFrame, **options) -> list[float]:
     result = privmic.release(table, method=method, target="y", **options)
     sample = result.model.sample(4000)
     cells = 2 * (sample["x"] == "b").to_numpy() + (sample["y"] == "b").to_numpy()
-    return [*np.bincount(cells, minlength=4) / len(sample) * result.receipt["rows"], *result.scores.values()]
+    counts = np.bincount(cells, minlength=4) / len(sample) * result.receipt["rows"]
+    return [*counts, result.receipt.get("population", 0), *result.scores.values()]
 
 
 def see_rows(table: pl.DataFrame, **options) -> list[float]:
@@ -161,6 +202,23 @@ def see_scores(table: pl.DataFrame, **options) -> list[float]:
 def see_stats(asked: dict, table: pl.DataFrame, **options) -> list[float]:
     answer = privmic.stats(table, by="y", **asked, **options).table
     return list(answer.filter(y="b").drop("y", pl.selectors.ends_with("_low", "_high")).row(0))
+
+
+def see_weighted(table: pl.DataFrame, **options) -> list[float]:
+    """Each group's total weight, the bound on a weight, and how much was put back."""
+    result = privmic.stats(table, by="y", count=True, **options)
+    return [*result.table["count"], result.receipt["weight"]["bound"], result.receipt["put_back_share"]]
+
+
+def see_tables(table: pl.DataFrame, **options) -> list[float]:
+    return list(privmic.tabulate(table, table=["x,y", "x"], **options).table["count"])
+
+
+def see_regression(table: pl.DataFrame, **options) -> list[float]:
+    """The estimates, their standard errors and the count of people. The arc tangent tames a wild fit."""
+    result = privmic.regress(table, outcome="y", predictor="x", family="linear", **options)
+    figures = np.arctan([*result.table["estimate"], *result.table["standard_error"]])
+    return [*figures, result.receipt["regression"]["people"]]
 
 
 def see_schema(table: pl.DataFrame, **options) -> list[float]:
@@ -210,7 +268,12 @@ def cases(epsilon: float, delta: float, many_rows: bool) -> dict[str, Case]:
     # Everyone changes from one letter to the other, but the person repeats theirs.
     steps = ({"y": LETTERS}, [(("a",), 100 * unit), (("b",), 100 * unit)], ("b",))
     persons = ({"x": CONSTANT, "y": CONSTANT}, [(row, 4 * people) for row, people in grid], ("a", "b"))
-    unlisted = ({"x": {"type": "integer"}, "y": {"type": "category"}}, [((1, "a"), 400 * unit)], (10**6, "b"))
+    unlisted = ({"x": {"type": "integer"}, "y": {"type": "category"}}, [((1, "a"), 400 * unit)], (FAR, "b"))
+    # With no range for the weights, the crowd must be large enough to show how they are spread.
+    weighed = [((*row, 1), (6 if delta else 12) * people) for row, people in grid]
+    heavy = ({"x": LETTERS, "y": LETTERS, "weight": {"type": "weight"}}, weighed, ("a", "b", FAR))
+    spread = [((x, y), 60 * unit) for x in "ab" for y in range(TOP + 1)]
+    outlier = ({"x": LETTERS, "y": {"type": "integer"}}, spread, ("b", FAR))
     return {
         **{
             f"release --method {method}": case(partial(see_model, method), *letters)
@@ -223,11 +286,15 @@ def cases(epsilon: float, delta: float, many_rows: bool) -> dict[str, Case]:
         "release --linked": case(see_histories, *steps, rows_each=2, fault=no_cap)
         if many_rows
         else case(see_people, *persons, rows_each=1, fault=exact_people),
+        "release --weight": case(partial(see_model, "mic"), *heavy, fault=exact_population),
         "mic": case(see_scores, *letters),
         "stats --count": case(partial(see_stats, {"count": True}), *twins),
         "stats --sum --mean": case(partial(see_stats, {"sum": "x", "mean": "x"}), *twins),
         "stats --median": case(partial(see_pick, "median"), *tied, fault=greedy_picks),
         "stats --mode": case(partial(see_pick, "mode"), *tied, fault=greedy_picks),
+        "stats --weight": case(see_weighted, *heavy, fault=unclipped_weights),
+        "tabulate": case(see_tables, *letters),
+        "regress": case(see_regression, *outlier, fault=unclipped_scores),
         "schema": case(see_schema, *unlisted, delta=delta or 1e-6, fault=no_threshold),
     }
 
