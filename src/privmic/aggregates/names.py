@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from privmic.curator.row_rules import Difference
+from privmic.curator.differences import Difference
 from privmic.errors import InputError
 from privmic.schema.binning import Binning
 from privmic.schema.column import Column

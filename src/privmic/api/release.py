@@ -8,13 +8,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from privmic.api.breaches import report_breaches
 from privmic.api.checked_input import CheckedInput, TableOptions, check_input, documenting
 from privmic.api.frames import Data, Frame
 from privmic.api.model import Model
 from privmic.api.receipt import make_receipt
 from privmic.api.released import Release
 from privmic.arguments import Several, check_choice, several, whole_number
-from privmic.curator.rules import report_breaches
 from privmic.domain.discovery import TOO_FEW_PEOPLE
 from privmic.domain.stage import DiscoveredDomain, survey
 from privmic.domain.weights import weight_column
@@ -27,12 +27,12 @@ from privmic.schema.schema import ColumnNames
 from privmic.synthesis.histories.linkage import MAX_PEOPLE
 from privmic.synthesis.histories.linked import fit_histories, with_people
 from privmic.synthesis.histories.survey import check_linkable, linked_survey
-from privmic.synthesis.histories.weighting import restored, weighted_survey
 from privmic.synthesis.methods.job import Job, Progress
 from privmic.synthesis.methods.registry import METHODS, SCORES
 from privmic.synthesis.methods.row_forms import NoisyRows
 from privmic.synthesis.model.file import MAX_ROWS
 from privmic.synthesis.rules.declared import declared_rules
+from privmic.synthesis.weighting import restored, weighted_survey
 
 
 @documenting(TableOptions)

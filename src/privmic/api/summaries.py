@@ -24,7 +24,7 @@ from privmic.api.saving import PaidOutputs
 from privmic.arguments import Several, several
 from privmic.curator.backends.partition import Partition
 from privmic.curator.curator import Curator
-from privmic.curator.row_rules import WithDifferences
+from privmic.curator.differences import WithDifferences
 from privmic.curator.transformations import Filter
 from privmic.domain.weights import weight_column
 from privmic.errors import InputError, PrivMICError

@@ -17,7 +17,7 @@ from privmic.api.summaries import AskedRows, Summary
 from privmic.arguments import Several
 from privmic.curator.transformations import InGroups
 from privmic.domain.discovery import needs_thresholds
-from privmic.io.cross_tables import write_cross_tables
+from privmic.io.formats.workbooks.cross_tables import write_cross_tables
 
 _MAX_ROWS_OVER_EPSILON = 1e4
 _USUAL_VALUES = 10  # of a key that is still to be discovered

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from privmic.api.breaches import numbers_in
 from privmic.arrays import Codes, Floats, Integers
 from privmic.compiled import compiled
 from privmic.curator.backends.counting import summed_over_rows
 from privmic.curator.backends.partition import Partition
 from privmic.curator.queries.base import Aggregate, Ask, Selection
 from privmic.curator.queries.marginals import Marginal
-from privmic.curator.rules import numbers_in
 from privmic.curator.truncation import ContributionBounds
 from privmic.privacy.noise import Sensitivity
 from privmic.schema.coding import Axis

@@ -19,7 +19,7 @@ from privmic.schema.limits import MAX_COLUMNS
 from privmic.schema.names import quoted
 from privmic.synthesis.histories.findings import unrefuted
 from privmic.synthesis.histories.linkage import MAX_HISTORY
-from privmic.synthesis.histories.weighting import Weighting, weighted_people
+from privmic.synthesis.weighting import Weighting, weighted_people
 
 _BIAS_OF_UNMEASURED_ROWS = 0.05  # the model knows how many rows each person has, so little is left of it
 _LANDMARKS = 3

@@ -11,7 +11,7 @@ from privmic.domain.variables import Variable
 from privmic.schema.coding import Field, Intervals
 from privmic.schema.column import Column
 from privmic.schema.limits import MAX_NAME_LETTERS
-from privmic.synthesis.histories.weighting import unused_name
+from privmic.synthesis.weighting import unused_name
 
 _TRACE = 1e-6  # of a variable's rows, in a level that seems empty
 
