@@ -8,11 +8,11 @@ from replay import LeakError, assert_replays, exercises, record
 from wards import SCHEMA, neighbours, wards
 
 import privmic
-from privmic.curator.differences import OnceInGroup, WithDifferences
+from privmic.curator.differences import WithDifferences
 from privmic.curator.queries import group_counts, left_out, people, sums
 from privmic.curator.queries.left_out import LeftOut
 from privmic.curator.queries.residuals import CrossTable
-from privmic.curator.transformations import Filter, InGroups
+from privmic.curator.transformations import Filter, InGroups, OnceInGroup
 from privmic.curator.truncation import ContributionBounds, Truncation
 
 VISITS = wards(1500, max_visits=5)

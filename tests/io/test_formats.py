@@ -10,8 +10,8 @@ import pytest
 from tabular import read, saved, texts
 
 from privmic.errors import InputError
-from privmic.io.formats.frames import to_library
 from privmic.io.reading import read_table
+from privmic.io.style import to_library
 
 ENDINGS = "parquet xlsx jsonl csv.gz feather zip dta sav xpt sas7bdat db ods"
 

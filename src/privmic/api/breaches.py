@@ -1,29 +1,20 @@
-"""Which real rows break a rule. Each row is judged by its own cells alone."""
+"""How many real rows break what the schema declares. It is a notice for the operator, and not private."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from privmic.arrays import Flags, Floats, Integers
+from privmic.arrays import Flags, Integers
 from privmic.curator.backends.partition import Partition, Store
-from privmic.schema.coding import Field
+from privmic.curator.queries.rules import numbers_in
 from privmic.schema.conditions import Region
 from privmic.schema.names import quoted
 from privmic.schema.rules import Columns, Formula, Order, Rule, declared_relations
 
 _MAX_NOTICES = 20
-
-
-def numbers_in(partition: Partition, names: Iterable[str], columns: Columns) -> dict[str, Floats]:
-    """Each row's place on these columns' lines."""
-    fields = {name: Field(name, columns[name].type or "float") for name in names}
-    return {
-        name: field.numbers(partition.cells(field))[partition.cells(field).index]
-        for name, field in fields.items()
-    }
 
 
 def report_breaches(store: Store, rules: Mapping[Rule, Sequence[Region]], columns: Columns) -> None:

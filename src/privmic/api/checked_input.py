@@ -1,19 +1,20 @@
 """What every private call over a table does first: check the options, read the table, and only then spend."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar
 
-from privmic.arguments import Several, several, whole_number
+from privmic.api.options import SourceOptions, TableOptions
+from privmic.arguments import several, whole_number
 from privmic.curator.backends.partition import LocalStore, Partition, Store
 from privmic.curator.curator import Curator
 from privmic.domain.discovery import needs_thresholds
 from privmic.errors import InputError
 from privmic.extras import needs_extra
 from privmic.io import people
-from privmic.io.formats.frames import Style, is_dask_frame
+from privmic.io.formats.frames import is_dask_frame
 from privmic.io.reading import ReadOptions, read_header, read_table
+from privmic.io.style import Style
 from privmic.privacy.budget import Account, Guarantee
 from privmic.privacy.ledger import check_ledger, open_account, read_ledger
 from privmic.schema.column import Column
@@ -21,61 +22,6 @@ from privmic.schema.names import listed, quoted, require_column
 from privmic.schema.schema import ColumnNames, Schema, load_schema
 
 MAX_ROWS_A_PERSON = 100_000
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-class SourceOptions(TypedDict, total=False):
-    """The keywords of every call that reads a table."""
-
-    id: Several
-    schema: str | Path | Schema | Mapping[str, Any] | None
-    drop: Several
-    missing: Several
-    separator: str | None
-    encoding: str | None
-    decimal_mark: str | None
-    sheet: str | None
-    query: str | None
-
-
-class TableOptions(SourceOptions, total=False):
-    """The keywords of every private call over a table."""
-
-    delta: float | None
-    max_rows: int | None
-    ledger: str | Path | None
-    scheduler: object
-
-
-_OPTION_DOCS = {
-    "id": "The column that names a person, several that do so together, or None if each row is a different person.",
-    "schema": "What is public about the columns: a path, a `Schema`, or a dict shaped like the TOML.",
-    "drop": "Columns to leave out.",
-    "missing": "Spellings of a missing value, besides the usual ones.",
-    "separator": "The character between the cells of a text file.",
-    "encoding": 'The encoding of a text file, such as "cp1252".',
-    "decimal_mark": '"." or ",".',
-    "sheet": "The sheet of a workbook.",
-    "query": "The SQL that selects the table from a SQLite file or a database URL.",
-    "delta": "δ of the guarantee: 1e-9 if left out, and 0 for pure ε-DP.",
-    "max_rows": "Use at most this many rows of a person. If left out, their influence is bounded privately.",
-    "ledger": "A ledger to charge the call to.",
-    "scheduler": "The address of a Dask scheduler, or a client, to read and count on.",
-}
-
-
-def documenting(options: type) -> Callable[[Function], Function]:
-    """Puts a line for each of these keywords in place of the docstring's line `**options: ...`."""
-
-    def decorate(function: Function) -> Function:
-        before, found, after = (function.__doc__ or "").partition("**options:")
-        indent = "\n" + before.rpartition("\n")[2]
-        lines = indent.join(f"{name}: {_OPTION_DOCS[name]}" for name in options.__annotations__)
-        function.__doc__ = before + lines + "\n" + after.partition("\n")[2] if found else function.__doc__
-        return function
-
-    return decorate
 
 
 @dataclass(frozen=True)
@@ -246,3 +192,23 @@ def named_ids(options: SourceOptions, schema: Schema | None) -> tuple[str, ...]:
             f"The schema says that {listed(declared)} names a person, which {asked} contradicts: leave it out."
         )
     return declared or given
+
+
+def target_column(checked: CheckedInput, target: str) -> str:
+    name = checked.column(target, "--target")
+    if checked.columns[name].type == "text":
+        raise InputError(f"--target names {quoted(name)}, which the schema says is free text.")
+    return name
+
+
+def with_categoricals(checked: CheckedInput) -> CheckedInput:
+    """That a frame's column is a categorical is its author's choice, and public; its levels are not."""
+    undeclared = [
+        name
+        for name in checked.style.categorical & set(checked.columns)
+        if checked.columns[name].type is None
+    ]
+    return replace(
+        checked,
+        columns=checked.columns | {name: Column(type="category", nullable=True) for name in undeclared},
+    )

@@ -2,8 +2,9 @@
 
 from typing import Any, Unpack
 
-from privmic.api.checked_input import TableOptions, check_input, documenting
+from privmic.api.checked_input import check_input
 from privmic.api.frames import Data
+from privmic.api.options import TableOptions, documenting
 from privmic.arguments import several
 from privmic.domain.stage import survey
 from privmic.io.conventions.dtypes import ColumnStyle

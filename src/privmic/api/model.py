@@ -13,7 +13,7 @@ from privmic.api.receipt import Receipt
 from privmic.arguments import whole_number
 from privmic.errors import InputError
 from privmic.forks import refuse_broken_fork
-from privmic.io.formats.frames import Style
+from privmic.io.style import Style
 from privmic.io.writing import Outputs
 from privmic.synthesis.histories.linkage import MAX_PEOPLE
 from privmic.synthesis.histories.sampling import sample_histories

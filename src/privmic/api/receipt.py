@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, cast
 
 from privmic.api.checked_input import CheckedInput
+from privmic.domain.discovery import TOO_FEW_PEOPLE
+from privmic.domain.stage import DiscoveredDomain
 from privmic.privacy.budget import Account
 from privmic.version import __version__
 
@@ -132,3 +134,15 @@ def receipt_path(output: Path) -> Path:
 
 def receipt_text(receipt: Mapping[str, Any]) -> str:
     return json.dumps(receipt, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def survey_entries(found: DiscoveredDomain) -> dict[str, Any]:
+    return {
+        "dropped_rows_share": round(found.dropped_share, 3),
+        "category_thresholds": found.findings.thresholds,
+        "empty_columns": found.findings.empty,
+        "served_columns": [name for name in found.columns if name != found.hidden]
+        if TOO_FEW_PEOPLE in found.findings.empty.values()
+        else None,
+        "placeholders": found.findings.placeholders,
+    }

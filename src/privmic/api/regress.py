@@ -10,13 +10,13 @@ from privmic.aggregates.regression.formula import Formula, as_read, parse_formul
 from privmic.aggregates.regression.newton import fit
 from privmic.aggregates.regression.open_columns import complete_columns
 from privmic.aggregates.regression.preparation import prepare
-from privmic.api.checked_input import TableOptions, documenting
+from privmic.api.asked_rows import AskedRows
 from privmic.api.frames import Data, Frame
 from privmic.api.model import Model, load_model
+from privmic.api.options import TableOptions, documenting
 from privmic.api.receipt import make_receipt
 from privmic.api.regress_model import is_model_file, regress_model
 from privmic.api.regression_result import Regression, described, terms_table
-from privmic.api.summaries import AskedRows
 from privmic.arguments import Several, several
 from privmic.curator.truncation import ContributionBounds, Truncation
 from privmic.domain.discovery import needs_thresholds

@@ -4,19 +4,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from privmic.api.breaches import report_breaches
-from privmic.api.checked_input import CheckedInput, TableOptions, check_input, documenting
+from privmic.api.checked_input import CheckedInput, check_input, target_column, with_categoricals
 from privmic.api.frames import Data, Frame
 from privmic.api.model import Model
-from privmic.api.receipt import make_receipt
+from privmic.api.options import TableOptions, documenting
+from privmic.api.receipt import make_receipt, survey_entries
 from privmic.api.released import Release
 from privmic.arguments import Several, check_choice, several, whole_number
-from privmic.domain.discovery import TOO_FEW_PEOPLE
-from privmic.domain.stage import DiscoveredDomain, survey
+from privmic.domain.stage import survey
 from privmic.domain.weights import weight_column
 from privmic.errors import InputError
 from privmic.privacy import entropy
@@ -193,18 +193,6 @@ def _without_weight(
     return replace(checked, columns=others), weights
 
 
-def survey_entries(found: DiscoveredDomain) -> dict[str, Any]:
-    return {
-        "dropped_rows_share": round(found.dropped_share, 3),
-        "category_thresholds": found.findings.thresholds,
-        "empty_columns": found.findings.empty,
-        "served_columns": [name for name in found.columns if name != found.hidden]
-        if TOO_FEW_PEOPLE in found.findings.empty.values()
-        else None,
-        "placeholders": found.findings.placeholders,
-    }
-
-
 def check_method(method: str, **given: object) -> None:
     """Refuse an unknown method, and any option that is not None and that the method would ignore."""
     check_choice(method, list(METHODS), "--method")
@@ -214,26 +202,6 @@ def check_method(method: str, **given: object) -> None:
             raise InputError(
                 f"--method {method} has no use for --{option}: leave it out, or use --method {heeding}."
             )
-
-
-def target_column(checked: CheckedInput, target: str) -> str:
-    name = checked.column(target, "--target")
-    if checked.columns[name].type == "text":
-        raise InputError(f"--target names {quoted(name)}, which the schema says is free text.")
-    return name
-
-
-def with_categoricals(checked: CheckedInput) -> CheckedInput:
-    """That a frame's column is a categorical is its author's choice, and public; its levels are not."""
-    undeclared = [
-        name
-        for name in checked.style.categorical & set(checked.columns)
-        if checked.columns[name].type is None
-    ]
-    return replace(
-        checked,
-        columns=checked.columns | {name: Column(type="category", nullable=True) for name in undeclared},
-    )
 
 
 def _kept_columns(checked: CheckedInput, group: str | Sequence[str]) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from privmic.api.model import Model
 from privmic.api.receipt import Receipt, receipt_path, receipt_text
 from privmic.api.saving import PaidOutputs
 from privmic.errors import InputError
-from privmic.io.formats.frames import Style
+from privmic.io.style import Style
 from privmic.io.writing import check_table_name, write_table
 from privmic.notebook import html_table
 from privmic.schema.column import Column

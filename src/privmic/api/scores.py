@@ -6,14 +6,14 @@ from typing import Generic, Unpack, cast
 import numpy as np
 import polars as pl
 
-from privmic.api.checked_input import TableOptions, check_input, documenting
+from privmic.api.checked_input import check_input, target_column, with_categoricals
 from privmic.api.frames import Data, Frame
-from privmic.api.receipt import Receipt, make_receipt
-from privmic.api.release import survey_entries, target_column, with_categoricals
+from privmic.api.options import TableOptions, documenting
+from privmic.api.receipt import Receipt, make_receipt, survey_entries
 from privmic.arguments import check_choice
 from privmic.domain.stage import is_swamped, survey
 from privmic.errors import InputError, TooFewPeopleError
-from privmic.io.formats.frames import to_library
+from privmic.io.style import to_library
 from privmic.notebook import html_table
 from privmic.privacy import entropy
 from privmic.schema.cells import FrameLibrary

@@ -9,10 +9,12 @@ from privmic.aggregates.names import parse_binning
 from privmic.aggregates.stats.layout import lay_out
 from privmic.aggregates.stats.measuring import measure
 from privmic.aggregates.stats.request import StatsRequest, parse_statistics
-from privmic.api.checked_input import MAX_ROWS_A_PERSON, TableOptions, documenting
+from privmic.api.asked_rows import AskedRows
+from privmic.api.checked_input import MAX_ROWS_A_PERSON
 from privmic.api.frames import Data, Frame
+from privmic.api.options import TableOptions, documenting
 from privmic.api.receipt import make_receipt
-from privmic.api.summaries import AskedRows, Summary
+from privmic.api.summaries import Summary
 from privmic.arguments import Several, several, whole_number
 from privmic.curator.transformations import InGroups
 

@@ -10,10 +10,12 @@ from privmic.aggregates.domains import Domains
 from privmic.aggregates.tables.nesting import check_nestings, declared_nestings
 from privmic.aggregates.tables.request import FIGURES, AskedTables, TablesLayout, TablesRequest, lay_out
 from privmic.aggregates.tables.tabulation import tabulation
-from privmic.api.checked_input import CheckedInput, TableOptions, documenting
+from privmic.api.asked_rows import AskedRows
+from privmic.api.checked_input import CheckedInput
 from privmic.api.frames import Data, Frame
+from privmic.api.options import TableOptions, documenting
 from privmic.api.receipt import make_receipt
-from privmic.api.summaries import AskedRows, Summary
+from privmic.api.summaries import Summary
 from privmic.arguments import Several
 from privmic.curator.transformations import InGroups
 from privmic.domain.discovery import needs_thresholds

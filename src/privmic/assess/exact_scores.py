@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from privmic.api.checked_input import SourceOptions
+from privmic.api.options import SourceOptions
 from privmic.arguments import Several
 from privmic.assess.records import Records
 from privmic.assess.sources import read_real

@@ -7,7 +7,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from privmic.api.checked_input import SourceOptions, named_ids, schema_of
+from privmic.api.checked_input import named_ids, schema_of
+from privmic.api.options import SourceOptions
 from privmic.arguments import several
 from privmic.arrays import Floats
 from privmic.assess.records import Records, tamed, to_records

@@ -49,6 +49,13 @@ Target = Annotated[
 Weight = Annotated[
     str | None, Option(metavar="COLUMN", help="Survey weights, so that the result describes the population.")
 ]
+Where = Annotated[
+    list[str] | None, Option(metavar="CONDITION", help="Use only rows such as 'age>=65' or 'ward=icu|card'.")
+]
+FiguresOutput = Annotated[
+    Path | None,
+    Option("--output", "-o", help="Write the figures, with a receipt: .csv, .parquet, .xlsx or .json."),
+]
 Json = Annotated[bool, flag("--json", "Print the result as JSON.")]
 
 _SHARED = {

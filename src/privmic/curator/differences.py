@@ -1,4 +1,4 @@
-"""The transformations that only statistics use."""
+"""The difference of two columns, as a new column."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,25 +7,10 @@ import numpy as np
 import polars as pl
 
 from privmic.curator.backends.partition import Partition
-from privmic.curator.grouping import Grouping
 from privmic.curator.transformations import Transformation
-from privmic.curator.weights import Weight
 from privmic.schema.cells import Cells
 from privmic.schema.literals import DAY
 from privmic.schema.types.base import Scale
-
-
-@dataclass(frozen=True)
-class OnceInGroup(Transformation):
-    """One row of each person in each of their groups: the heaviest, so that the rows' order does not matter."""
-
-    grouping: Grouping
-    weight: Weight
-
-    def apply(self, partition: Partition, key: int) -> Partition:
-        order = np.argsort(-self.weight.unclipped(partition), kind="stable")
-        firsts = pl.Series(self.grouping.pairs(partition)[order]).arg_unique().to_numpy()
-        return partition.take(order[firsts])
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import polars as pl
 
 from privmic.arrays import Floats
 from privmic.curator.backends.partition import Partition
 from privmic.curator.grouping import Grouping
+from privmic.curator.weights import Weight
 from privmic.schema.conditions import Condition
 
 
@@ -68,3 +70,16 @@ def coins(partition: Partition, key: int) -> Floats:
         return partition.by_person(key, lambda hashes: hashes / 2.0**64)
     # One stream of coins for the whole table: no two partitions share a coin.
     return np.random.Generator(np.random.PCG64(key).advance(partition.first_row)).random(partition.height)
+
+
+@dataclass(frozen=True)
+class OnceInGroup(Transformation):
+    """One row of each person in each of their groups: the heaviest, so that the rows' order does not matter."""
+
+    grouping: Grouping
+    weight: Weight
+
+    def apply(self, partition: Partition, key: int) -> Partition:
+        order = np.argsort(-self.weight.unclipped(partition), kind="stable")
+        firsts = pl.Series(self.grouping.pairs(partition)[order]).arg_unique().to_numpy()
+        return partition.take(order[firsts])

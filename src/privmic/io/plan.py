@@ -6,8 +6,8 @@ from datetime import date
 
 from privmic.arguments import Several, several
 from privmic.errors import InputError
-from privmic.io.formats.frames import Style
 from privmic.io.formats.source import ReadOptions, Source
+from privmic.io.style import Style
 from privmic.schema.column import Column
 from privmic.schema.names import check_names, folded, quoted, require_column
 from privmic.schema.schema import Schema

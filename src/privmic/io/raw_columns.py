@@ -29,10 +29,10 @@ from privmic.io.conventions.numerals import (
 from privmic.io.conventions.spellings import trimmed, without_missing
 from privmic.io.dictionary import encode, encode_batches, recoded
 from privmic.io.flagged_cells import CellReport
-from privmic.io.formats.frames import Style
 from privmic.io.formats.source import Batch, RowNumbers
 from privmic.io.notices import find_misfits
 from privmic.io.plan import ReadPlan
+from privmic.io.style import Style
 from privmic.schema import literals
 from privmic.schema.cells import Cells, Table
 from privmic.schema.limits import MAX_CELL_BYTES

@@ -23,10 +23,10 @@ from privmic.aggregates.stats.quantiles import quantile
 from privmic.aggregates.stats.request import COUNT, MOMENTS, PEOPLE, PICKED, Statistic
 from privmic.aggregates.stats.survival import kaplan_meier
 from privmic.curator.curator import Curator
-from privmic.curator.differences import OnceInGroup
 from privmic.curator.queries.group_counts import GroupRows, Mode
 from privmic.curator.queries.group_sums import RowSums
 from privmic.curator.queries.sums import MAX_TICKS, GroupSums, MomentTerms
+from privmic.curator.transformations import OnceInGroup
 from privmic.curator.truncation import ContributionBounds
 from privmic.curator.weights import Weight
 

@@ -10,8 +10,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from privmic.api.checked_input import SourceOptions, documenting, named_ids, schema_of
+from privmic.api.checked_input import named_ids, schema_of
 from privmic.api.frames import Data
+from privmic.api.options import SourceOptions, documenting
 from privmic.arguments import Several, check_choice, several, whole_number
 from privmic.assess.compare.curves import chart
 from privmic.assess.compare.measures import MEASURES, CurvePoint, Measure, RunMean, UtilityCurve

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
-from privmic.api.checked_input import SourceOptions, documenting
 from privmic.api.frames import Data
+from privmic.api.options import SourceOptions, documenting
 from privmic.api.released import Release
 from privmic.arguments import Several, several
 from privmic.assess.evaluate.disclosure import FEWEST_PEOPLE, DisclosureRisk, measure_disclosure

@@ -6,8 +6,8 @@ from typing import Any, Generic, Unpack
 
 import polars as pl
 
-from privmic.api.checked_input import SourceOptions, documenting
 from privmic.api.frames import Data, Frame
+from privmic.api.options import SourceOptions, documenting
 from privmic.arguments import several, whole_number
 from privmic.assess.records import Records, count_people, to_records_like
 from privmic.assess.results import NOT_PRIVATE, render_page, result_dict
@@ -29,7 +29,7 @@ from privmic.assess.risk.passages import (
 )
 from privmic.assess.sources import RealTable, read_real
 from privmic.errors import InputError
-from privmic.io.formats.frames import to_library
+from privmic.io.style import to_library
 from privmic.notebook import html_table
 from privmic.schema.names import quoted
 

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from privmic.cli import options
-from privmic.cli.commands.stats import Output, Where
 from privmic.cli.terminal import print_json
 
 _SOURCE = (
@@ -26,9 +25,9 @@ def regress(
     family: Annotated[str, Option(metavar="NAME", help="linear, logistic, poisson or cox.")],
     event: Annotated[str | None, Option(metavar="COLUMN", help=_EVENT)] = None,
     epsilon: options.OptionalEpsilon = None,
-    where: Where = None,
+    where: options.Where = None,
     weight: options.Weight = None,
-    output: Output = None,
+    output: options.FiguresOutput = None,
     as_json: options.Json = False,
     **shared: Any,
 ) -> None:

@@ -1,6 +1,5 @@
 """`privmic stats`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -13,13 +12,6 @@ Levels = list[tuple[str, float]] | None
 _BY = (
     "Group by a column, DATE:month (hour, weekday, day, week, quarter, year), NUMBER:WIDTH or NUMBER:0,18,65."
 )
-Where = Annotated[
-    Repeated, Option(metavar="CONDITION", help="Use only rows such as 'age>=65' or 'ward=icu|card'.")
-]
-Output = Annotated[
-    Path | None,
-    Option("--output", "-o", help="Write the figures, with a receipt: .csv, .parquet, .xlsx or .json."),
-]
 _STATISTICS = "Statistics (repeat any of them)"
 
 
@@ -32,9 +24,9 @@ def stats(
     data: options.Data,
     epsilon: options.Epsilon,
     by: Annotated[Repeated, Option(metavar="COLUMN", help=_BY)] = None,
-    where: Where = None,
+    where: options.Where = None,
     weight: options.Weight = None,
-    output: Output = None,
+    output: options.FiguresOutput = None,
     as_json: options.Json = False,
     count: Annotated[bool, _asked("--count", "The number of rows.", "")] = False,
     people: Annotated[bool, _asked("--people", "The number of distinct people.", "")] = False,

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from privmic.cli import options
-from privmic.cli.commands.stats import Output, Where
 from privmic.cli.terminal import print_json
 
 _TABLE = "A table's keys, such as region,sex or sex,age:10, cut as by `stats --by`. Repeat for each table."
@@ -16,9 +15,9 @@ def tabulate(
     data: options.Data,
     epsilon: options.Epsilon,
     table: Annotated[list[str], Option(metavar="A,B", help=_TABLE)],
-    where: Where = None,
+    where: options.Where = None,
     weight: options.Weight = None,
-    output: Output = None,
+    output: options.FiguresOutput = None,
     as_json: options.Json = False,
     **shared: Any,
 ) -> None:

@@ -1,6 +1,6 @@
 """Queries that find and test rules between columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import isqrt
 from typing import Any
@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from privmic.api.breaches import numbers_in
 from privmic.arrays import Codes, Floats, Integers
 from privmic.compiled import compiled
 from privmic.curator.backends.counting import summed_over_rows
@@ -17,7 +16,7 @@ from privmic.curator.queries.base import Aggregate, Ask, Selection
 from privmic.curator.queries.marginals import Marginal
 from privmic.curator.truncation import ContributionBounds
 from privmic.privacy.noise import Sensitivity
-from privmic.schema.coding import Axis
+from privmic.schema.coding import Axis, Field
 from privmic.schema.rules import Columns, Formula, Order
 
 ROW_UNITS = 4096
@@ -153,3 +152,12 @@ class FewestExceptions(Selection):
             known[each] = counts.sum(), np.trace(counts) if self.on_diagonal else counts.max(axis=-1).sum()
         rows, regular = np.array([known[each] for each in self.candidates], dtype=np.int64).T
         return np.append(2 * (regular + np.rint(self.allowances).astype(np.int64)) - rows, rows[0])
+
+
+def numbers_in(partition: Partition, names: Iterable[str], columns: Columns) -> dict[str, Floats]:
+    """Each row's place on these columns' lines."""
+    fields = {name: Field(name, columns[name].type or "float") for name in names}
+    return {
+        name: field.numbers(partition.cells(field))[partition.cells(field).index]
+        for name, field in fields.items()
+    }

@@ -24,13 +24,14 @@ from privmic.curator.backends.cluster.store import ClusterStore, Held, weight_fo
 from privmic.curator.backends.partition import Partition
 from privmic.errors import InputError, PrivMICError
 from privmic.io.flagged_cells import CellReport, added
-from privmic.io.formats.frames import Style, is_dask_frame
+from privmic.io.formats.frames import is_dask_frame
 from privmic.io.formats.source import ReadOptions
 from privmic.io.notices import report_misfits
 from privmic.io.people import refuse_case_twins, with_one_id
 from privmic.io.plan import ReadPlan
 from privmic.io.raw_columns import Conventions, RawColumns, settle
 from privmic.io.reading import open_planned
+from privmic.io.style import Style
 from privmic.schema.schema import Schema
 
 
