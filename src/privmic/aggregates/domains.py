@@ -22,7 +22,6 @@ from privmic.schema.names import listed, quoted
 
 Use = tuple[str, Binning]  # an option's name, and the column that it takes
 
-MISSING = "(missing)"
 _NUMBERS, _DATED = ("float", "integer"), ("date", "datetime")
 _ORDERED = (*_NUMBERS, "duration", *_DATED, "time")
 _AMOUNTS = (*_NUMBERS, "boolean", "duration")

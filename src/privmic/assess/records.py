@@ -11,7 +11,7 @@ import polars as pl
 from privmic.arrays import Floats, Integers
 from privmic.assess.ranking import interpolated, places
 from privmic.schema.cells import Cells, Kind, Table
-from privmic.schema.coding import OTHER
+from privmic.schema.coding import MISSING, OTHER
 from privmic.schema.column import Column
 from privmic.schema.inference import KindCounts
 from privmic.schema.names import quoted
@@ -19,7 +19,6 @@ from privmic.schema.schema import Schema
 from privmic.schema.types import SCALES
 from privmic.schema.types.base import Scale
 
-MISSING = "(missing)"
 _LARGEST = 1e30
 _QUANTILES = 1000
 _WEIGHTED_ROWS = 200_000

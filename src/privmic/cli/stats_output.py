@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from privmic.aggregates.domains import MISSING
 from privmic.api.receipt import Receipt, receipt_path
 from privmic.api.stats import Stats
 from privmic.cli.summary import print_balance, print_guarantee
 from privmic.cli.terminal import bar, print_table, say
+from privmic.schema.coding import MISSING
 from privmic.schema.names import quoted
 
 _PREVIEW_ROWS, _PREVIEW_TABLES = 20, 3

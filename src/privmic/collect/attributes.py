@@ -10,13 +10,12 @@ from privmic.arrays import Floats, Integers
 from privmic.collect.randomisers.oracles import Oracle
 from privmic.privacy.entropy import uniform_below
 from privmic.schema.cells import Cells
+from privmic.schema.coding import MISSING, Labels
 from privmic.schema.coding import Field as CodedField
-from privmic.schema.coding import Labels
 from privmic.schema.column import Column, Name, Spellings, StrictModel
 from privmic.schema.names import quoted
 from privmic.schema.types.labels import BooleanType
 
-MISSING = "(missing)"
 Bound = Annotated[float, Field(ge=-1e15, le=1e15)]
 
 

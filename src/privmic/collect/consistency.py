@@ -11,6 +11,7 @@ import numpy as np
 from privmic.arrays import Floats
 from privmic.collect.randomisers.base import Frequencies, blocks
 from privmic.errors import InputError
+from privmic.schema.binning import shift_to_total
 
 # By the kind of question: the share of each value, the most frequent values, or totals over sets of values.
 DEFAULTS = {"each": "base-cut", "top": "norm", "sets": "power-ns"}
@@ -33,9 +34,7 @@ def _norm_mul(values: Floats) -> Floats:
 
 def _norm_sub(values: Floats) -> Floats:
     """The nearest point of the simplex."""
-    falling = np.sort(values)[::-1]
-    shifts = (1 - np.cumsum(falling)) / np.arange(1, len(values) + 1)
-    return np.maximum(values + float(shifts[falling + shifts > 0][-1]), 0)
+    return shift_to_total(values, 1)
 
 
 def _norm_cut(values: Floats) -> Floats:

@@ -15,6 +15,7 @@ from privmic.domain.columns.support import SURE
 from privmic.domain.discovery import DELTA_SHARE, DiscoveredColumns
 from privmic.domain.grid import AdaptiveGrid
 from privmic.domain.ranges import on_lattice
+from privmic.schema.binning import shift_to_total
 from privmic.schema.coding import OTHER, Field, Intervals, Labels, Lattice
 from privmic.schema.column import Column
 from privmic.schema.literals import DAY
@@ -118,13 +119,6 @@ def lattice_for(column: Column, columns: Mapping[str, Column]) -> Lattice:
     earlier = columns[column.not_before]
     (earliest,) = column.placed(np.array([earlier.lattice.low * earlier.lattice.step]), earlier)
     return Lattice(lattice.step, 0, max(lattice.high - earliest // lattice.step, 0))
-
-
-def shift_to_total(counts: Floats, total: float) -> Floats:
-    """The nearest counts that are not negative and add up to `total`."""
-    falling = np.sort(counts)[::-1]
-    shifts = (total - np.cumsum(falling)) / np.arange(1, len(counts) + 1)
-    return np.asarray(np.maximum(counts + shifts[falling + shifts > 0][-1], 0))
 
 
 def _variables(

@@ -214,3 +214,10 @@ def heaviest_alone(masses: Floats, count: int) -> Integers:
 def _without_empty_groups(groups: Integers, masses: Floats) -> Integers:
     """Number the groups from 0; one with no mass joins the one before it."""
     return np.asarray(np.maximum(np.cumsum(np.bincount(groups, masses) > 0) - 1, 0)[groups])
+
+
+def shift_to_total(counts: Floats, total: float) -> Floats:
+    """The nearest counts that are not negative and add up to `total`."""
+    falling = np.sort(counts)[::-1]
+    shifts = (total - np.cumsum(falling)) / np.arange(1, len(counts) + 1)
+    return np.asarray(np.maximum(counts + shifts[falling + shifts > 0][-1], 0))

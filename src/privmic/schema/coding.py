@@ -15,6 +15,7 @@ from privmic.schema.search import borders_reached
 from privmic.schema.types import SCALES
 
 OTHER = "(other)"
+MISSING = "(missing)"  # where a missing value needs a label
 
 
 @dataclass(frozen=True)

@@ -148,6 +148,10 @@ class Column(StrictModel):
         assert self.scale is not None
         return self.model_copy(update={"range": (self.scale.bound_at(low), self.scale.bound_at(high))})
 
+    def without_offset(self) -> Self:
+        """To be measured by its own values, and not by how far it is past the column that it is never before."""
+        return self.model_copy(update={"not_before": None})
+
     @property
     def lattice(self) -> Lattice:
         """The values that a column with a known range can take."""

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from privmic.aggregates.domains import MISSING, Domains
+from privmic.aggregates.domains import Domains
 from privmic.aggregates.stats.request import PICKED, Statistic, StatsRequest
 from privmic.aggregates.stats.survival import time_bins
 from privmic.curator.grouping import Grouping
 from privmic.errors import InputError
 from privmic.schema.binning import Bins
+from privmic.schema.coding import MISSING
 
 Figures = dict[Statistic, list[pl.Series]]
 

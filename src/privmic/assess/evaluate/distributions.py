@@ -9,8 +9,9 @@ from privmic.assess.evaluate.findings import Finding, reassurance, warning
 from privmic.assess.evaluate.sampling import TablePair, critical
 from privmic.assess.marginals import Bins, distances, to_bins
 from privmic.assess.ranking import places
-from privmic.assess.records import MISSING, RecordColumn, seeded
+from privmic.assess.records import RecordColumn, seeded
 from privmic.assess.results import percent, round_step
+from privmic.schema.coding import MISSING
 from privmic.schema.names import listed, quoted
 
 _MAX_BARS = 24

@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from privmic.arrays import Floats, Integers
-from privmic.assess.records import MISSING, RecordColumn, Records, count_people
+from privmic.assess.records import RecordColumn, Records, count_people
 from privmic.assess.risk.classes import dense_ranks, distinct_in_class
 from privmic.assess.risk.mondrian import partition
 from privmic.errors import InputError
 from privmic.privacy.entropy import permutation
 from privmic.schema.cells import Cells
+from privmic.schema.coding import MISSING
 
 NOT_DIFFERENTIAL_PRIVACY = (
     "This is not differential privacy. The table holds real rows, and outside knowledge, "

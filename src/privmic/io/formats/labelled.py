@@ -15,9 +15,9 @@ from privmic.errors import InputError
 from privmic.extras import needs_extra
 from privmic.io.formats.source import Batch, Declared, ReadOptions, Source, notify, numbered
 from privmic.schema.column import Column
+from privmic.schema.literals import DAY
 from privmic.schema.names import folded, listed, quoted
 
-DAY_SECONDS = 86_400
 # The days from each program's day zero to 1970.
 SAS_AND_STATA_EPOCH, SPSS_EPOCH = 3_653, 141_428
 
@@ -153,11 +153,11 @@ def _moments(numbers: pl.Series, display: str, kind: str | None) -> pl.Series | 
     unit = next((unit for pattern, unit in units.items() if re.match(pattern, display)), None)
     if unit is None:
         return None
-    seconds = numbers * (DAY_SECONDS if unit == "date" and not is_spss else 1e-3 if kind == "dta" else 1)
+    seconds = numbers * (DAY if unit == "date" and not is_spss else 1e-3 if kind == "dta" else 1)
     if unit in ("date", "datetime"):
-        seconds -= (SPSS_EPOCH if is_spss else SAS_AND_STATA_EPOCH) * DAY_SECONDS
+        seconds -= (SPSS_EPOCH if is_spss else SAS_AND_STATA_EPOCH) * DAY
     elif kind == "dta":
-        seconds %= DAY_SECONDS
+        seconds %= DAY
     ticks = ((seconds * 1e3).round().clip(-6e13, 2.5e14)).cast(pl.Int64)
     if unit in ("date", "datetime"):
         return ticks.cast(pl.Datetime("ms")).cast(pl.Date if unit == "date" else pl.Datetime("ms"))
@@ -165,9 +165,7 @@ def _moments(numbers: pl.Series, display: str, kind: str | None) -> pl.Series | 
         return ticks.cast(pl.Duration("ms"))
     # Such a format also serves for durations, which only a cell past 24 hours or below 0 can show.
     clock = ticks.cast(pl.Datetime("ms")).dt.to_string("%T%.f")
-    return clock.zip_with(
-        (seconds >= 0) & (seconds < DAY_SECONDS), ticks.cast(pl.Duration("ms")).dt.to_string("iso")
-    )
+    return clock.zip_with((seconds >= 0) & (seconds < DAY), ticks.cast(pl.Duration("ms")).dt.to_string("iso"))
 
 
 def _periods(numbers: pl.Series, in_a_year: int) -> pl.Series:

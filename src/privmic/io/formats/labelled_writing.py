@@ -10,9 +10,10 @@ from typing import Any
 import polars as pl
 
 from privmic.extras import needs_extra
-from privmic.io.formats.labelled import DAY_SECONDS, SAS_AND_STATA_EPOCH, SPSS_EPOCH
+from privmic.io.formats.labelled import SAS_AND_STATA_EPOCH, SPSS_EPOCH
 from privmic.io.formats.source import notify
 from privmic.schema.limits import MAX_CATEGORIES
+from privmic.schema.literals import DAY
 from privmic.schema.names import listed
 
 _LETTERS_A_NAME = 32
@@ -80,7 +81,7 @@ class LabelledWriter:
         if column.dtype == pl.Duration:
             return column.dt.total_microseconds() / 1e6
         local = column.dt.replace_time_zone(None) if column.dtype == pl.Datetime else column
-        return local.dt.epoch("ms") / 1e3 + self.epoch * DAY_SECONDS
+        return local.dt.epoch("ms") / 1e3 + self.epoch * DAY
 
 
 def _variable_names(names: Sequence[str], reserved: str) -> list[str]:
@@ -103,7 +104,7 @@ write_stata = LabelledWriter(
     "byte|double|float|if|in|int|long|str[0-9L]*|using|with",
     SAS_AND_STATA_EPOCH,
     {
-        pl.Date: ("%td", DAY_SECONDS),
+        pl.Date: ("%td", DAY),
         pl.Datetime: ("%tc", 1e-3),
         pl.Time: ("%tcHH:MM:SS", 1e-3),
         pl.Duration: ("", 1),

@@ -7,8 +7,8 @@ from functools import reduce
 import numpy as np
 
 from privmic.arrays import Floats
-from privmic.domain.histograms import shift_to_total
 from privmic.domain.variables import Variable
+from privmic.schema.binning import shift_to_total
 from privmic.synthesis.fitting.newton import bounded, reachable
 from privmic.synthesis.marginals.measurements import (
     Clique,

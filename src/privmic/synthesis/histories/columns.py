@@ -40,11 +40,11 @@ def linked_domain(job: Job, survey: HistorySurvey, first_rows: Curator) -> Linke
     # A person's own columns are drawn before their rows, so none can be an offset from a changing one.
     for name in constants:
         if columns[name].not_before not in constants:
-            columns[name] = _plain(columns[name])
+            columns[name] = columns[name].without_offset()
     clock = _earliest(survey.order, columns, constants)
     start_after = None if clock is None else columns[clock].not_before
     if clock is not None:
-        columns[clock] = _plain(columns[clock])
+        columns[clock] = columns[clock].without_offset()
     changing = [name for name in columns if name not in constants]
     rows = expected = survey.counts.kept(survey.bound)
     unit = histogram_share(curator, rows, len(columns)) * curator.left / (len(columns) + 1)
@@ -102,10 +102,6 @@ def _by_value(histogram: NoisyHistogram) -> NoisyHistogram:
     return replace(
         histogram, coding=replace(coding, starts=ticks[:-1]), counts=np.append(counts, histogram.counts[-1])
     )
-
-
-def _plain(column: Column) -> Column:
-    return column.model_copy(update={"not_before": None})
 
 
 def _earliest(name: str | None, columns: dict[str, Column], constants: Collection[str]) -> str | None:

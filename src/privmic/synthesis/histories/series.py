@@ -6,8 +6,8 @@ import polars as pl
 from privmic.curator.curator import Curator
 from privmic.curator.people.memory import Memory, WithMemories
 from privmic.curator.queries.marginals import Marginal
-from privmic.domain.histograms import shift_to_total
 from privmic.domain.variables import Variable
+from privmic.schema.binning import shift_to_total
 from privmic.schema.coding import Intervals
 from privmic.synthesis.histories.columns import is_state
 from privmic.synthesis.histories.findings import absorbing_levels

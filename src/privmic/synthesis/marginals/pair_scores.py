@@ -30,10 +30,7 @@ def plain_variables(
     curator: Curator, found: DiscoveredDomain, unsure: Collection[str], share: float, table_std: float
 ) -> tuple[list[Variable], float]:
     """Each column by its own values, even if it is never before another; and the noisy number of rows."""
-    columns = {
-        name: column.model_copy(update={"not_before": None})
-        for name, column in found.findings.columns.items()
-    }
+    columns = {name: column.without_offset() for name, column in found.findings.columns.items()}
     plain = replace(found, findings=replace(found.findings, columns=columns))
     histograms, rows = histograms_of(curator, plain, unsure, share)
     return make_variables(histograms, table_std), rows

@@ -149,7 +149,7 @@ class ModelDomain:
     ) -> Structure:
         evidence = Evidence(self.variables, tuple(measurements), self.rows, is_chain)
         columns = {
-            name: self.columns.get(name, unordered(column))
+            name: self.columns.get(name, column.without_offset())
             for name, column in self.job.survey.findings.columns.items()
         }
         return Structure(
@@ -168,7 +168,3 @@ class ModelDomain:
         return formula.model_copy(
             update={"missing": "never" if not own else "terms" if any(terms) else "own"}
         )
-
-
-def unordered(column: Column) -> Column:
-    return column.model_copy(update={"not_before": None})

@@ -18,7 +18,7 @@ from privmic.synthesis.rules.dependencies import find_mappings, mapping_share
 from privmic.synthesis.rules.formulas import find_relations, is_close, simulated
 from privmic.synthesis.rules.lookups import Dependency, fine_axis, measure_mappings
 from privmic.synthesis.rules.missingness import find_causes
-from privmic.synthesis.rules.model_domain import ModelDomain, unordered
+from privmic.synthesis.rules.model_domain import ModelDomain
 
 Levels = Callable[[NoisyHistogram], Integers]
 
@@ -39,7 +39,7 @@ def columns_to_measure(described: dict[str, Column]) -> dict[str, Column]:
     return {
         name: column
         if column.scale and column.scale.is_dated and name not in tied and column.not_before in described
-        else unordered(column)
+        else column.without_offset()
         for name, column in described.items()
     }
 

@@ -11,6 +11,7 @@ import polars as pl
 
 from privmic.arrays import Floats
 from privmic.io.formats.workbooks.writing import LETTERS_A_CELL, new_workbook, write_text
+from privmic.schema.coding import MISSING
 
 _MAX_ACROSS, _ACROSS_A_PAGE, _MAX_OPEN_FILES = 60, 10, 100
 _LIMITS = ("Lower limit", "Upper limit")
@@ -45,7 +46,7 @@ class _CrossTableSheet:
     def __init__(self, sheet: Any, styles: dict[str, Any], table: pl.DataFrame) -> None:
         self._sheet, self._styles = sheet, styles
         keys = [
-            cells.cast(pl.String).fill_null("(missing)").str.head(LETTERS_A_CELL)
+            cells.cast(pl.String).fill_null(MISSING).str.head(LETTERS_A_CELL)
             for cells in table.get_columns()[:-3]
         ]
         across = keys[-1].unique(maintain_order=True)
