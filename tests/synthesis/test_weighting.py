@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import privmic
+from privmic.domain import histograms
 
 pytestmark = pytest.mark.usefixtures("seeded_noise")
 
@@ -80,3 +81,18 @@ def test_a_linked_release_weighs_whole_people():
     assert persons["sick"].mean() == pytest.approx(0.5 / 1.4, abs=0.03)
     assert persons.filter("sick")["len"].median() == 8
     assert (persons.height, result.receipt["population"]) == pytest.approx((20_000, 2_800_000), rel=0.06)
+
+
+def test_noise_that_passes_for_a_missing_multiplicity_does_no_harm(monkeypatch):
+    from_density = histograms._from_density
+
+    def with_missing(column, density, *rest):
+        found = from_density(column, density, *rest)
+        found.counts[-1] += 200 * (density.coding.field.name == "(multiplicity)")
+        return found
+
+    monkeypatch.setattr(histograms, "_from_density", with_missing)
+    table = people(5000).with_columns(weight=pl.when("sick").then(8).otherwise(1))
+    schema = {"columns": COLUMNS | {"weight": {"type": "weight", "range": [0, 8]}}}
+    made = privmic.release(table, epsilon=3, id=None, schema=schema)
+    assert made.table["sick"].mean() == pytest.approx(0.8 / 1.7, abs=0.06)

@@ -48,7 +48,9 @@ class Weighting:
         decoder, root = structure.decoders[position], structure.conditionals[0]
         assert isinstance(decoder.coding, Intervals)
         multiplicities = np.where(decoder.coding.starts == self.exponent, self.top, 2**decoder.coding.starts)
-        levels, rows = decoder.level_of_code[:-1], decoder.weights[:-1]
+        levels, rows = decoder.level_of_code, decoder.weights
+        # No row lacks one, but noise may make it seem that some do.
+        multiplicities = np.append(multiplicities, np.average(multiplicities, weights=rows[:-1] + 1e-12))
         means = np.bincount(levels, rows * multiplicities) / np.bincount(levels, rows)
         structure = replace(structure, hidden=(*structure.hidden, self.hidden))
         if len(means) == 1:
