@@ -1,5 +1,6 @@
 """`privmic.discover_schema`: a schema that can be edited and reused."""
 
+from fractions import Fraction
 from typing import Any, Unpack
 
 from privmic.api.checked_input import check_input
@@ -45,8 +46,8 @@ def discover_schema(data: Data[Any], *, epsilon: float, **options: Unpack[TableO
     )
     spent, earlier = account.guarantee, given.discovery
     cost = Discovery(
-        epsilon=float(spent.epsilon) + (earlier.epsilon if earlier else 0),
-        delta=float(spent.delta) + (earlier.delta if earlier else 0),
+        epsilon=float(spent.epsilon + Fraction(str(earlier.epsilon if earlier else 0))),
+        delta=float(spent.delta + Fraction(str(earlier.delta if earlier else 0))),
         unit=checked.unit,
     )
     ids = {
