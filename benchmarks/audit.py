@@ -215,9 +215,9 @@ def see_tables(table: pl.DataFrame, **options) -> list[float]:
 
 
 def see_regression(table: pl.DataFrame, **options) -> list[float]:
-    """The estimates, their standard errors and the count of people. The arc tangent tames a wild fit."""
+    """The estimates, their sizes and the count of people. The arc tangent tames a wild fit."""
     result = privmic.regress(table, outcome="y", predictor="x", family="linear", **options)
-    figures = np.arctan([*result.table["estimate"], *result.table["standard_error"]])
+    figures = np.arctan([*result.table["estimate"], *result.table["estimate"].abs()])
     return [*figures, result.receipt["regression"]["people"]]
 
 

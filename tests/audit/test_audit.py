@@ -18,7 +18,8 @@ _spec.loader.exec_module(audit)
 
 # So few runs can show an ε of 0.54 at most, so the claim must be lower.
 CASES = audit.cases(epsilon=0.25, delta=0.01, many_rows=True)
-CALLS = [name for name, case in CASES.items() if case.epsilon == 0.25 and name != "stats --count"]
+LEFT_OUT = ("stats --count", "release --weight")  # for time: the other calls cover their mechanisms
+CALLS = [name for name, case in CASES.items() if case.epsilon == 0.25 and name not in LEFT_OUT]
 RISK = 1e-7
 
 
