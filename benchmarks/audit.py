@@ -272,7 +272,7 @@ def cases(epsilon: float, delta: float, many_rows: bool) -> dict[str, Case]:
     # With no range for the weights, the crowd must be large enough to show how they are spread.
     weighed = [((*row, 1), (6 if delta else 12) * people) for row, people in grid]
     heavy = ({"x": LETTERS, "y": LETTERS, "weight": {"type": "weight"}}, weighed, ("a", "b", FAR))
-    spread = [((x, y), 60 * unit) for x in "ab" for y in range(TOP + 1)]
+    spread = [((x, y), (100 if many_rows else 300) * unit) for x in "ab" for y in range(TOP + 1)]
     outlier = ({"x": LETTERS, "y": {"type": "integer"}}, spread, ("b", FAR))
     return {
         **{

@@ -94,6 +94,6 @@ def test_a_fault_in_discovery_or_in_a_pick_is_exposed(call):
 @pytest.mark.usefixtures("seeded_noise")
 @pytest.mark.parametrize("call", ["stats --weight", "regress"])
 def test_a_weight_or_a_score_that_is_not_clipped_is_exposed(call):
-    case = audit.cases(epsilon=1, delta=0, many_rows=False)[call]
+    case = audit.cases(epsilon=1, delta=0.01, many_rows=False)[call]
     with case.fault():
         assert audit.lower_bound(case, choosing=8, counted=20, risk=0.01) > case.epsilon
