@@ -9,6 +9,9 @@ from numba.core.runtime.nrt import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Division gives what NumPy's does, with no check. No loop is passed to C, and none has an array expression to fuse.
+_LEAN: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
+
 
 class _OptionalCache:
     """A loop is first called after budget is spent, so a damaged or full cache may cost only time."""
@@ -36,7 +39,7 @@ def compiled(**settings: Any) -> Callable[[Function], Function]:
     """As `numba.njit`, cached on disk wherever that works."""
 
     def decorate(function: Function) -> Function:
-        dispatcher = njit(nogil=True, **settings)(function)
+        dispatcher = njit(**_LEAN, **settings)(function)
         with suppress(RuntimeError):  # no folder can be written, as in a read-only container
             dispatcher.enable_caching()
             dispatcher._cache = _OptionalCache(dispatcher._cache)

@@ -11,7 +11,7 @@ from privmic.curator.queries.keys import KeyCounts
 from privmic.domain.stage import histograms_of, survey
 from privmic.schema.cells import Cells
 from privmic.schema.coding import Field, Intervals, Lattice, Magnitudes, Residues, Steps
-from privmic.schema.search import borders_reached
+from privmic.schema.search import Borders
 
 FIELD, LATTICE = Field("x", "float"), Lattice(0.1, -50, 50)
 EDGY = [np.inf, -np.inf, np.nan, 1e308, -0.0, 0.0, 0.05, 0.15, 0.25, -0.05, 5.0, 1.0]
@@ -43,7 +43,8 @@ def test_many_numbers_reach_the_borders_that_each_would_alone(scale, count):
     borders = np.sort(np.append(random.normal(size=count).round(2) * scale, [np.inf][: count // 7]))
     near = [np.nextafter(borders, side) for side in (-np.inf, np.inf)]
     numbers = np.concatenate([random.normal(size=5000) * scale, borders, *near, [np.inf, -np.inf, 1e308]])
-    assert (borders_reached(borders, numbers) == np.searchsorted(borders, numbers, side="right")).all()
+    for search in (Borders(borders), Borders(borders, has_tails=True)):
+        assert (search.reached(numbers) == np.searchsorted(borders, numbers, side="right")).all()
 
 
 def test_rows_are_counted_by_their_rank_within_their_value():

@@ -5,11 +5,11 @@ import gzip
 import os
 import secrets
 import stat
-import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -153,18 +153,19 @@ def _as_written(column: pl.Series) -> pl.Series:
 
 
 def _write_parquet(batches: Batches, path: Path) -> None:
-    """Polars cannot append to a file, so the batches wait on disk beside it."""
-    with tempfile.TemporaryDirectory(prefix=".privmic-", dir=path.parent) as scratch:
-        parts = []
-        try:
-            for number, batch in enumerate(batches):
-                parts.append(Path(scratch, f"{number}.parquet").absolute())
-                batch.write_parquet(parts[-1], compression="lz4")
-            pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(path)
-        except pl.exceptions.ComputeError as error:
-            if "os error" not in str(error):
-                raise
-            raise OSError(str(error).partition("\n")[0].rpartition(": ")[2]) from None
+    """By Arrow, since Polars cannot append to a file."""
+    from pyarrow import parquet, types
+
+    tables = (batch.to_arrow() for batch in batches)
+    first = next(tables)
+    # Looking for repeats among floats takes three times as long as writing them, and saves little.
+    repetitive = [field.name for field in first.schema if not types.is_floating(field.type)]
+    with (
+        path.open("wb") as file,  # so that a full disk is Python's own error
+        parquet.ParquetWriter(file, first.schema, compression="zstd", use_dictionary=repetitive) as writer,
+    ):
+        for table in chain([first], tables):
+            writer.write_table(table)
 
 
 _TEXT_FORMATS: dict[str, Render] = {

@@ -11,7 +11,7 @@ import polars as pl
 from privmic.arrays import Flags, Floats, Integers
 from privmic.schema.cells import Cells, Kind
 from privmic.schema.literals.zones import to_local
-from privmic.schema.search import borders_reached
+from privmic.schema.search import Borders
 from privmic.schema.types import SCALES
 
 OTHER = "(other)"
@@ -112,7 +112,7 @@ class Cuts(Coding, ABC):
 
     def encode(self, cells: Cells) -> Integers:
         numbers = self.field.numbers(cells)
-        codes = borders_reached(self.borders, numbers)
+        codes = Borders(self.borders, has_tails=True).reached(numbers)
         codes[np.isnan(numbers) if self.limit is None else ~(np.abs(numbers) < self.limit)] = self.missing
         return codes
 

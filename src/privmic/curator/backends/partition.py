@@ -18,6 +18,10 @@ Task = TypeVar("Task")
 
 _LONG = 30_000  # rows, from which threads are worth their start
 
+# Once it has freed a block this large, glibc stops handing smaller ones back to the system, which would have to
+# clear the pages of every temporary array anew.
+np.empty(1 << 23, np.uint8)
+
 
 class Partition:
     """The columns are as the reader gives them, so each value of the id column is one person.

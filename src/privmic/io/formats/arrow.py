@@ -127,6 +127,7 @@ class ArrowFileSource(Source):
                 for rows in self.tables(file, names)
             )
             yield from numbered(frames, self.where, self.start)
+        pa.default_memory_pool().release_unused()  # which nothing else could use
 
     def column(self, cells: pa.Array, name: str) -> pl.Series:
         return to_series(cells, self.fields[name])

@@ -14,6 +14,8 @@ from privmic.io.formats.arrow import ArrowFileSource, durations
 from privmic.io.formats.source import rows_a_batch
 
 _DICTIONARY_BYTES = 1 << 20  # past which writers turn to plain values
+_DENSE_BYTES = 4  # a cell
+_ROWS_A_PAGE = 1 << 18
 
 
 def _opened(file: pa.NativeFile, **settings: Any) -> parquet.ParquetFile:
@@ -50,7 +52,7 @@ class ParquetSource(ArrowFileSource):
             file, metadata=footer, read_dictionary=_repetitive_texts(footer.row_group(groups[0]))
         )
         first = edges[groups[0]]
-        for whole in reader.iter_batches(rows_a_batch(len(names)), groups, list(names)):
+        for whole in _batches(reader, groups, list(names)):
             rows = whole[max(self.start - first, 0) : self._stop - first]
             if len(rows):
                 yield rows
@@ -71,6 +73,17 @@ class ParquetSource(ArrowFileSource):
             span = copy(self)
             span.start, span._stop = start, min(start + max_rows, height)
             yield span._stop - start, span
+
+
+def _batches(reader: parquet.ParquetFile, groups: list[int], names: list[str]) -> Iterator[pa.RecordBatch]:
+    """To give a few rows at a time, Arrow holds three copies of a page of each column: more than a dense group."""
+    rows, stored = rows_a_batch(len(names)), [reader.metadata.row_group(group) for group in groups]
+    is_dense = all(_DENSE_BYTES * each.num_rows * each.num_columns < each.total_byte_size for each in stored)
+    if is_dense and rows < max(each.num_rows for each in stored) <= _ROWS_A_PAGE:
+        for group in groups:
+            yield from reader.read_row_group(group, names).to_batches()
+    else:
+        yield from reader.iter_batches(rows, groups, names)
 
 
 def _repetitive_texts(group: Any) -> list[str]:

@@ -41,9 +41,9 @@ class Conditional:
         """[row, level], given the rows' earlier `levels`."""
         chances = np.empty((levels.shape[1], len(self.base)), dtype=np.float32)
         contexts = [context_of(term.parents, levels) for term in self.terms]
-        odds = np.concatenate([np.ones((1, len(self.base))), *(term.odds for term in self.terms)])
+        odds = np.concatenate([self.base[None], *(term.odds for term in self.terms)], dtype=np.float64)
         stacked = _stacked(contexts, [len(term.odds) for term in self.terms], len(chances))
-        _by_rows(partial(combine, self.base, np.ascontiguousarray(odds), stacked, chances), stacked)
+        _by_rows(partial(combine, np.ascontiguousarray(odds), stacked, chances), stacked)
         return chances
 
     def rules_out(self, levels: Codes) -> Flags:

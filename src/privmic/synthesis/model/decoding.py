@@ -3,7 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Self
+from functools import cached_property
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,7 @@ from privmic.domain.variables import Variable
 from privmic.schema.coding import Intervals, Labels
 from privmic.schema.column import Column, StrictModel
 from privmic.schema.literals import DAY
+from privmic.schema.search import Borders
 from privmic.schema.types import SCALES
 
 MAX_LEVELS = 4096
@@ -39,19 +41,13 @@ class Decoder:
 
     def decode(self, levels: Codes, random: np.random.Generator, spread: Floats | None = None) -> Floats:
         """For each row a label's position or a tick, and NaN if missing. It rises with `spread`, from 0 to 1."""
-        weights = self.weights
-        order = np.argsort(self.level_of_code, kind="stable")
-        order = order[weights[order] > 0]
-        level_weights = np.bincount(self.level_of_code, weights)
-        shares = weights[order] / level_weights[self.level_of_code[order]]
-        ends = np.cumsum(shares)
-        ranks = np.cumsum(level_weights > 0) - 1
-        ends[np.append(np.diff(self.level_of_code[order]) > 0, True)] = np.arange(ranks[-1] + 1) + 1
-        places = ranks.take(levels) + np.minimum(
-            _evenly_spread(levels, random) if spread is None else spread, 1 - 1e-12
+        spread = _evenly_spread(levels, random) if spread is None else np.minimum(spread, 1 - 1e-12)
+        line = self._line
+        places = line.ranks.take(levels) + spread
+        chosen = line.ends.reached(places)
+        values = self._values(
+            line.codes.take(chosen), (places - line.starts.take(chosen)) / line.shares.take(chosen)
         )
-        chosen = _first_past(ends, places)
-        values = self._values(order[chosen], 1 - (ends[chosen] - places) / shares[chosen])
         return values if self.column.nullable else self.without_missing(values, random)
 
     def without_missing(self, values: Floats, random: np.random.Generator) -> Floats:
@@ -63,13 +59,45 @@ class Decoder:
         return filled
 
     def _values(self, codes: Integers, within: Floats) -> Floats:
+        firsts, counts, grains = self._runs
+        values = firsts.take(codes)
+        if isinstance(self.coding, Intervals):
+            values += np.floor(within.clip(0, 1 - 1e-12) * counts.take(codes))
+            values *= grains.take(codes) if self.coding.grain > 1 else 1
+        return values
+
+    @cached_property
+    def _runs(self) -> tuple[Floats, Floats, Floats]:
+        """Each code stands for so many multiples of its grain, from a first one on."""
         if isinstance(self.coding, Labels):
-            return np.where(codes == self.coding.missing, np.nan, codes)
-        edges = np.append(self.coding.edges, [np.nan, np.nan])
-        grains = np.where(np.diff(np.ceil(edges / self.coding.grain)) > 0, self.coding.grain, 1)
+            ones = np.ones(self.coding.size)
+            return np.append(np.arange(self.coding.missing), np.nan), ones, ones
+        edges = np.append(self.coding.edges, np.nan)
+        grains = np.where(np.diff(np.ceil(edges / self.coding.grain)) > 0, float(self.coding.grain), 1.0)
         firsts, ends = (np.ceil(each / grains) for each in (edges[:-1], edges[1:]))
-        chosen = firsts[codes] + np.floor(np.clip(within, 0, 1 - 1e-12) * (ends - firsts)[codes])
-        return np.asarray(chosen * grains[codes])
+        return firsts, ends - firsts, grains
+
+    @cached_property
+    def _line(self) -> "_CodeLine":
+        codes = np.argsort(self.level_of_code, kind="stable")
+        codes = codes[self.weights[codes] > 0]
+        level_weights = np.bincount(self.level_of_code, self.weights)
+        shares = self.weights[codes] / level_weights[self.level_of_code[codes]]
+        ends, ranks = np.cumsum(shares), np.cumsum(level_weights > 0, dtype=np.float64) - 1
+        ends[np.append(np.diff(self.level_of_code[codes]) > 0, True)] = np.arange(ranks[-1] + 1) + 1
+        return _CodeLine(
+            ranks, codes, ends - shares, shares, Borders(np.minimum.accumulate(ends[::-1])[::-1])
+        )
+
+
+class _CodeLine(NamedTuple):
+    """A line on which each level has a stretch of length 1, from its rank on, and each code its share of that."""
+
+    ranks: Floats
+    codes: Integers
+    starts: Floats
+    shares: Floats
+    ends: Borders
 
 
 class StoredDecoder(StrictModel):
@@ -197,20 +225,10 @@ def as_frame(columns: Mapping[str, Column], values: Mapping[str, Floats], rows: 
     return pl.DataFrame({name: column.series(values.get(name, empty)) for name, column in columns.items()})
 
 
-def _first_past(ends: Floats, places: Floats) -> Integers:
-    """As a binary search, which is left only for the few places that a table of even steps does not settle."""
-    steps = 1 << (len(places) // (32 * int(ends[-1]))).bit_length()  # a power of two scales floats exactly
-    table = np.searchsorted(ends, np.arange(ends[-1] * steps + 1) / steps, side="right")
-    found = table.take((places * steps).astype(np.int64))
-    unsettled = np.flatnonzero(ends.take(found, mode="clip") <= places)
-    found[unsettled] = np.searchsorted(ends, places[unsettled], side="right")
-    return found
-
-
 def _evenly_spread(levels: Codes, random: np.random.Generator) -> Floats:
     """A number in [0, 1) for each row, uniform, and evenly spaced among the rows of one level."""
     shuffled = random.permutation(len(levels))
     spread = np.empty(len(levels))
     turns = random.random() + _GOLDEN_RATIO * np.arange(len(levels))
-    spread[shuffled[np.argsort(levels[shuffled], kind="stable")]] = turns - np.floor(turns)
-    return spread
+    spread[shuffled[np.argsort(levels.take(shuffled), kind="stable")]] = turns - np.floor(turns)
+    return spread.clip(max=1 - 1e-12, out=spread)

@@ -16,14 +16,14 @@ MIN_ODDS = 1e-25
 
 
 @compiled(fastmath=True)
-def combine(base: Floats, odds: Floats, contexts: Contexts, chances: Chances, start: int, stop: int) -> None:
-    """Fill `chances` with the base odds times the odds of each of a row's contexts, normalised."""
-    levels = len(base)
-    product = np.zeros(levels)
-    for row in range(start, stop):
+def combine(odds: Floats, contexts: Contexts, chances: Chances, start: int, stop: int) -> None:
+    """Fill `chances` with the product of the odds of a row's contexts, normalised. Its first context is 0."""
+    levels = odds.shape[1]
+    product = np.empty(levels)
+    for row in range(np.uint64(start), np.uint64(stop)):
         for level in range(levels):
-            product[level] = base[level]
-        for line in range(len(contexts)):
+            product[level] = odds[0, level]
+        for line in range(1, len(contexts)):
             context = contexts[line, row]
             for level in range(levels):
                 product[level] *= odds[context, level]
@@ -76,14 +76,16 @@ def draw(
 
     `debts` holds expected minus drawn counts. Repaying them rounds every context's table at once, where
     independent draws would add sampling noise. The lean is linear, so it averages out to nothing.
+    Every row's first context is 0.
     """
     levels = chances.shape[1]
     owed = np.empty(levels, dtype=np.float32)
     lean = np.float32(pull)
-    for row in range(start, stop):
+    for row in range(np.uint64(start), np.uint64(stop)):
         for level in range(levels):
-            owed[level] = 0
-        for line in range(len(contexts)):
+            owed[level] = debts[0, level]
+            debts[0, level] += chances[row, level]
+        for line in range(1, len(contexts)):
             context = contexts[line, row]
             for level in range(levels):
                 owed[level] += debts[context, level]
@@ -97,12 +99,14 @@ def draw(
             )
             total += owed[level]
         left, chosen = np.float32(uniforms[row]) * total, 0
-        for level in range(levels):
-            chosen = level if left >= 0 and owed[level] > 0 else chosen
+        for level in range(levels - 1):
             left -= owed[level]
+            chosen += left >= 0
+        while chosen and not owed[chosen]:  # if rounding left some over
+            chosen -= 1
         drawn[row] = chosen
         for line in range(len(contexts)):
-            debts[contexts[line, row], chosen] -= 1
+            debts[contexts[line, row], np.uint64(chosen)] -= np.float32(1)
 
 
 @compiled(fastmath=True)

@@ -20,7 +20,7 @@ from privmic.synthesis.rules.codes import in_any
 from privmic.synthesis.rules.constraints import sources_first
 from privmic.synthesis.rules.repair import settle
 
-_BATCH_CELLS = 8_000_000
+_BATCH_CELLS = 12_000_000
 _BATCH_ROWS = 131_072
 _POOL_ROWS = 20_000
 _MAX_TRIES_A_ROW = 20
