@@ -9,8 +9,8 @@ from numba.core.runtime.nrt import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Division gives what NumPy's does, with no check. No loop is passed to C, and none has an array expression to fuse.
-_LEAN: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
+# Division gives what NumPy's does, with no check. No loop is passed to C as a callback.
+_LEAN: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _OptionalCache:
