@@ -2,29 +2,19 @@
 
 Each call runs many times on two tables that differ by one person. The first runs choose a test for that person.
 Fresh runs count its hits and false alarms, and (ε, δ)-DP demands hit rate ≤ e^ε · false-alarm rate + δ.
-The faults that show the audit's power are patched in here, and exist nowhere in the product.
 """
 
 import argparse
 from collections.abc import Callable
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from unittest.mock import patch
 
+import audit_faults as faults
 import numpy as np
 import polars as pl
 from scipy.special import betaincinv
 
 import privmic
-from privmic.curator import mechanisms
-from privmic.curator.people.order import InOrder
-from privmic.curator.queries.regression import ClippedSum
-from privmic.curator.queries.regression_sums import BOUND
-from privmic.curator.truncation import Truncation
-from privmic.curator.weights import Weight
-from privmic.synthesis.histories.layout import HistoryLayout
-from privmic.synthesis.methods import rows as rows_method
 
 LETTERS = {"type": "category", "values": ["a", "b"]}
 CONSTANT = LETTERS | {"constant": True}
@@ -32,114 +22,6 @@ TOP = 4
 NUMBER = {"type": "integer", "range": [0, TOP]}
 FAR = 10**6  # a number, or a survey weight, that dwarfs everyone else's
 CAP, MANY = 8, 400  # --max-rows, and the rows of a person who has many
-
-
-@contextmanager
-def quarter_noise():
-    """Every noise has a quarter of its scale, and every pick four times its ε."""
-    calibrate, pick_epsilon = mechanisms.calibrate, mechanisms.pick_epsilon
-    with patch.multiple(
-        mechanisms,
-        calibrate=lambda sensitivity, amount, pure: calibrate(
-            sensitivity, amount * (4 if pure else 16), pure
-        ),
-        pick_epsilon=lambda amount, pure: 4 * pick_epsilon(amount, pure),
-    ):
-        yield
-
-
-@contextmanager
-def literal_scaling():
-    """The paper's formula as written: a feature's noise is the uniform noise times α(1 − s), not 1 + α(1 − s)."""
-    shares, perturb, factors = rows_method._shares, mechanisms.perturb, []
-
-    def uniform_shares(job, layout, scales):
-        factors[:] = [scales.get(name, 2) - 1 for name, form in layout.forms.items() for _ in form.entries]
-        return shares(job, layout, {})
-
-    def scaled(account, charge, truth, sensitivity):
-        noisy, noise = perturb(account, charge, truth, sensitivity)
-        factor = factors.pop(0) if charge.step == "noise rows" else 1
-        return truth + np.rint(factor * (noisy - truth)).astype(np.int64), noise
-
-    with patch.object(rows_method, "_shares", uniform_shares), patch.object(mechanisms, "perturb", scaled):
-        yield
-
-
-@contextmanager
-def no_cap():
-    """All of a person's rows are used, with the noise for --max-rows."""
-    in_order = InOrder.apply
-    with (
-        patch.object(Truncation, "apply", lambda _, partition, key: partition),
-        patch.object(
-            InOrder, "apply", lambda own, *rest, **key: in_order(replace(own, max_rows=MANY), *rest, **key)
-        ),
-    ):
-        yield
-
-
-@contextmanager
-def exact_people():
-    """A linked release has one made-up person for each real one."""
-    lay_out = HistoryLayout.__init__
-
-    def counted(layout, *given):
-        lay_out(layout, *given)
-        layout.people = layout.curator._store.ask(lambda partition: len(set(partition.people)), sum)
-
-    with patch.object(HistoryLayout, "__init__", counted):
-        yield
-
-
-@contextmanager
-def unclipped_weights():
-    """A row counts for its whole weight, with the noise for the bound on weights."""
-    with patch.object(Weight, "of_rows", lambda own, rows: (own.unclipped(rows) / own.step).astype(np.int64)):
-        yield
-
-
-@contextmanager
-def exact_population():
-    """A weighted release's receipt gives the true total of the weights."""
-    release = privmic.release
-
-    def totalled(table, **options):
-        result = release(table, **options)
-        result.receipt["population"] = table["weight"].sum()
-        return result
-
-    with patch.object(privmic, "release", totalled):
-        yield
-
-
-@contextmanager
-def unclipped_scores():
-    """A regression sums each person's whole score, with the noise for a clipped one."""
-    exact = ClippedSum.exact
-
-    def whole(own, rows):
-        if own.moment != "score":
-            return exact(own, rows)
-        total = BOUND * own.whitening @ own.likelihood.scores(rows)[0].sum(axis=0)
-        return total.clip(-(2.0**60), 2.0**60).astype(np.int64)
-
-    with patch.object(ClippedSum, "exact", whole):
-        yield
-
-
-@contextmanager
-def no_threshold():
-    """A key is revealed whenever its noisy count is positive."""
-    with patch.object(mechanisms, "key_threshold", lambda *_: 1):
-        yield
-
-
-@contextmanager
-def greedy_picks():
-    """Every pick takes the best score, as if the exponential mechanism had been forgotten."""
-    with patch.object(mechanisms, "pick", lambda scores, *_: int(scores.argmax())):
-        yield
 
 
 @dataclass(frozen=True)
@@ -153,7 +35,7 @@ class Case:
     epsilon: float
     delta: float
     many_rows: bool
-    fault: Callable = quarter_noise
+    fault: Callable = faults.quarter_noise
     rows_each: int | None = (
         None  # the crowd's rows are dealt out, so many a person, who is then named by an id
     )
@@ -280,22 +162,22 @@ def cases(epsilon: float, delta: float, many_rows: bool) -> dict[str, Case]:
             for method in ("mic", "privbayes", "contingency")
         },
         "release --method rows": case(
-            see_rows, *alone, epsilon=3 * epsilon, fault=no_cap if many_rows else quarter_noise
+            see_rows, *alone, epsilon=3 * epsilon, fault=faults.no_cap if many_rows else faults.quarter_noise
         ),
-        "release --method rows --target": case(see_rows, *twins, fault=literal_scaling),
-        "release --linked": case(see_histories, *steps, rows_each=2, fault=no_cap)
+        "release --method rows --target": case(see_rows, *twins, fault=faults.literal_scaling),
+        "release --linked": case(see_histories, *steps, rows_each=2, fault=faults.no_cap)
         if many_rows
-        else case(see_people, *persons, rows_each=1, fault=exact_people),
-        "release --weight": case(partial(see_model, "mic"), *heavy, fault=exact_population),
+        else case(see_people, *persons, rows_each=1, fault=faults.exact_people),
+        "release --weight": case(partial(see_model, "mic"), *heavy, fault=faults.exact_population),
         "mic": case(see_scores, *letters),
         "stats --count": case(partial(see_stats, {"count": True}), *twins),
         "stats --sum --mean": case(partial(see_stats, {"sum": "x", "mean": "x"}), *twins),
-        "stats --median": case(partial(see_pick, "median"), *tied, fault=greedy_picks),
-        "stats --mode": case(partial(see_pick, "mode"), *tied, fault=greedy_picks),
-        "stats --weight": case(see_weighted, *heavy, fault=unclipped_weights),
+        "stats --median": case(partial(see_pick, "median"), *tied, fault=faults.greedy_picks),
+        "stats --mode": case(partial(see_pick, "mode"), *tied, fault=faults.greedy_picks),
+        "stats --weight": case(see_weighted, *heavy, fault=faults.unclipped_weights),
         "tabulate": case(see_tables, *letters),
-        "regress": case(see_regression, *outlier, fault=unclipped_scores),
-        "schema": case(see_schema, *unlisted, delta=delta or 1e-6, fault=no_threshold),
+        "regress": case(see_regression, *outlier, fault=faults.unclipped_scores),
+        "schema": case(see_schema, *unlisted, delta=delta or 1e-6, fault=faults.no_threshold),
     }
 
 

@@ -1,8 +1,9 @@
 """The quick audit. Together these tests raise a false alarm with probability under 1e-6."""
 
-import importlib.util
 import math
+import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,11 +11,9 @@ from scipy.stats import binom
 
 from privmic.synthesis.histories import linked
 
-_spec = importlib.util.spec_from_file_location(
-    "empirical_audit", Path(__file__).parents[2] / "benchmarks/audit.py"
-)
-audit = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(audit)
+with patch.object(sys, "path", [str(Path(__file__).parents[2] / "benchmarks"), *sys.path]):
+    import audit
+    import audit_faults as faults
 
 # So few runs can show an ε of 0.54 at most, so the claim must be lower.
 CASES = audit.cases(epsilon=0.25, delta=0.01, many_rows=True)
@@ -46,13 +45,13 @@ def test_no_call_shows_more_than_its_epsilon(call):
 
 def test_the_literal_scaling_is_exposed():
     case = CASES["release --method rows --target"]
-    with audit.literal_scaling():
+    with faults.literal_scaling():
         assert quick_bound(case, counted=60) > case.epsilon
 
 
 def test_a_person_who_is_not_capped_is_exposed():
     case = CASES["stats --count"]
-    with audit.no_cap():
+    with faults.no_cap():
         assert quick_bound(case, counted=60) > case.epsilon
 
 
@@ -68,7 +67,7 @@ def test_a_fault_in_a_linked_release_is_exposed(many_rows):
 
 def test_a_quarter_of_the_noise_is_exposed():
     case = audit.cases(epsilon=1, delta=0, many_rows=False)["stats --count"]
-    with audit.quarter_noise():
+    with faults.quarter_noise():
         assert audit.lower_bound(case, choosing=30, counted=130, risk=RISK) > case.epsilon
 
 
