@@ -146,6 +146,7 @@ def test_help_is_no_error(privmic, line, expected):
     status, out, errors = privmic(line)
     assert (status, errors) == (expected, "")
     assert "Usage" in out
+    assert "<bool>" not in out
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]])

@@ -47,6 +47,12 @@ def test_many_numbers_reach_the_borders_that_each_would_alone(scale, count):
         assert (search.reached(numbers) == np.searchsorted(borders, numbers, side="right")).all()
 
 
+def test_a_long_column_is_counted_in_blocks(monkeypatch):
+    monkeypatch.setattr("privmic.curator.backends.partition._BLOCK_ROWS", 100)
+    rows, coding = partition(np.append(np.arange(500) / 8, EDGY)), Steps(FIELD, (1.0, 0.1, 0.01, 0.001))
+    assert rows.counts(coding).tolist() == np.bincount(rows.codes(coding)).tolist()
+
+
 def test_rows_are_counted_by_their_rank_within_their_value():
     query = RankCounts.of(Residues(FIELD, LATTICE))
     (ranks,) = RankCounts.finish(

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from privmic.cli import options
 from privmic.cli.commands import (
@@ -23,7 +23,22 @@ from privmic.errors import InputError, PrivMICError, in_shell
 from privmic.version import __version__
 
 
+def _bare(help_option: TyperOption | None) -> TyperOption | None:
+    """Typer would show `<bool>` beside it, as if it took a value."""
+    if help_option is not None:
+        help_option.metavar = ""
+    return help_option
+
+
+class _Group(TyperGroup):
+    def get_help_option(self, ctx: Any) -> TyperOption | None:
+        return _bare(super().get_help_option(ctx))
+
+
 class _Command(TyperCommand):
+    def get_help_option(self, ctx: Any) -> TyperOption | None:
+        return _bare(super().get_help_option(ctx))
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Left alone, the last of an option that is given twice would win without a word."""
         for option, uses in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
@@ -33,6 +48,7 @@ class _Command(TyperCommand):
 
 
 app = typer.Typer(
+    cls=_Group,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # a decorated traceback can print private cells
@@ -52,8 +68,8 @@ for name in (
     "risk",
 ):
     app.command()(getattr(import_module(f"privmic.cli.commands.{name}"), name))
-app.add_typer(ledger.group)
-app.add_typer(collect.group)
+app.add_typer(ledger.group, cls=_Group)
+app.add_typer(collect.group, cls=_Group)
 for command in (
     *app.registered_commands,
     *ledger.group.registered_commands,

@@ -26,7 +26,7 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # or every installed package is searched
     status: list[int] = []
     atexit.register(_leave, status)  # first, so that it runs after every library's own tidying
-    gc.set_threshold(200_000)  # imports make many objects and no garbage
+    gc.set_threshold(1_000_000)  # imports make many objects and no garbage
     heeded = [number for number in _STOPS if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
     received: list[int] = []
 

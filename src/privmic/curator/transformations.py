@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from privmic.arrays import Floats
+from privmic.arrays import Floats, Hashes
 from privmic.curator.backends.partition import Partition
 from privmic.curator.grouping import Grouping
 from privmic.curator.weights import Weight
@@ -64,10 +64,14 @@ class Subsample(Transformation):
         return partition.where(coins(partition, key) < self.rate)
 
 
+def as_coins(hashes: Hashes) -> Floats:
+    return hashes / 2.0**64
+
+
 def coins(partition: Partition, key: int) -> Floats:
     """For each row, its person's own uniform number."""
     if partition.id_column is not None:
-        return partition.by_person(key, lambda hashes: hashes / 2.0**64)
+        return partition.by_person(key, as_coins)
     # One stream of coins for the whole table: no two partitions share a coin.
     return np.random.Generator(np.random.PCG64(key).advance(partition.first_row)).random(partition.height)
 

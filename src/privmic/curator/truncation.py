@@ -57,12 +57,11 @@ class Truncation(Transformation):
 
     def crowded(self, partition: Partition) -> Flags:
         """Whether each row's person is over a bound."""
-        owners = partition.people
-        over = np.bincount(owners) > self.bounds.rows
+        over = partition.rows_of_people > self.bounds.rows
         if self.bounds.group_rows < self.bounds.rows:
             people, sizes = self.grouping.repeats(partition)
             over[people[sizes > self.bounds.group_rows]] = True
-        return over[owners]
+        return over[partition.people]
 
     def chances(self, partition: Partition) -> Floats:
         """About how likely each row is to be kept. A person's add up to the rows that they keep."""
@@ -75,13 +74,13 @@ class Truncation(Transformation):
     def apply(self, partition: Partition, key: int) -> Partition:
         if partition.id_column is None or (kept := ~self.crowded(partition)).all():
             return partition
-        max_rows, max_group_rows, owners = self.bounds.rows, self.bounds.group_rows, partition.people
+        max_rows, max_group_rows = self.bounds.rows, self.bounds.group_rows
         rows = in_keyed_order(partition, np.flatnonzero(~kept), key)
         if max_group_rows < max_rows:
-            pairs = owners[rows] << 32 | self.grouping.groups(partition)[rows]
+            pairs = partition.people[rows] << 32 | self.grouping.groups(partition)[rows]
             order = np.argsort(pairs, kind="stable")
             rows = np.delete(rows, order[places_in_runs(pairs[order]) >= max_group_rows])
-        kept[rows[places_in_runs(owners[rows]) < max_rows]] = True
+        kept[rows[places_in_runs(partition.people[rows]) < max_rows]] = True
         return partition.where(kept)
 
 

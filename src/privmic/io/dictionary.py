@@ -6,13 +6,12 @@ Floats that seldom repeat gain nothing by that, so each row keeps a value of its
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from itertools import count
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from privmic.arrays import Index
+from privmic.arrays import Hashes, Index, Integers
 from privmic.errors import InputError
 from privmic.io.conventions.spellings import USUAL_MISSING
 from privmic.schema.cells import Cells, detached, index_dtype
@@ -25,6 +24,7 @@ Piece = Cells | pl.Series  # a batch of one column: encoded, or as floats
 _ROWS_AT_ONCE = 1 << 20
 _SAMPLE = 1 << 10
 _STRIDE = 1 << 15  # temporary arrays of this length stay in the cache
+_WHOLE = (pl.Boolean, pl.Date, pl.Int8, pl.Int16, pl.Int32, pl.Int64)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -108,38 +108,49 @@ def recoded(cells: Cells, values: pl.Series) -> Cells:
     return Cells(merged.values, merged.index[cells.index])
 
 
-def _examples(series: pl.Series) -> Rows:
+def _examples(series: pl.Series, seed: int = 1) -> Rows:
     """For each row, the one row that stands for all those with its value."""
-    if len(series) <= _ROWS_AT_ONCE:
-        return _checked_examples(series)
-    # Equal values share a bucket, and one bucket at a time takes little room.
-    buckets = np.concatenate(
-        [
-            (series.slice(start, _ROWS_AT_ONCE).hash().to_numpy() >> np.uint64(59)).astype(np.uint8)
-            for start in range(0, len(series), _ROWS_AT_ONCE)
-        ]
-    )
-    examples = np.empty(len(series), np.uint32)
-
-    def fill(bucket: int) -> None:
-        rows = np.flatnonzero(buckets == bucket).astype(np.uint32)
-        examples[rows] = rows[_checked_examples(series.gather(rows))]
-
-    with ThreadPoolExecutor(min(pl.thread_pool_size(), 4)) as pool:
-        list(pool.map(fill, range(32)))
+    if (places := _places_in_short_range(series)) is not None:
+        table = np.empty(places.max() + 1, np.uint32)
+        table[places] = np.arange(len(places), dtype=np.uint32)
+        return table.take(places)
+    by_hash = _examples_by_table if len(series) <= _ROWS_AT_ONCE else _examples_by_sorting
+    examples = by_hash(series.hash(seed).to_numpy())
+    # Two values that share a hash could be two people, so equality is checked and not assumed.
+    parts = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(series) + 1, _ROWS_AT_ONCE)]
+    differs = pl.concat([series.gather(examples[rows]).ne_missing(series[rows]) for rows in parts])
+    if differs.any():
+        wrong = np.flatnonzero(differs.to_numpy())
+        examples[wrong] = wrong[_examples(series.gather(wrong), seed + 1)]
     return examples
 
 
-def _checked_examples(series: pl.Series) -> Rows:
-    """Two values that share a hash could be two people, so equality is checked and not assumed."""
-    seeds = count(1)
-    while True:
-        examples = _examples_by_hash(series.hash(next(seeds)).to_numpy())
-        if series.gather(examples).eq_missing(series).all():
-            return examples
+def _places_in_short_range(series: pl.Series) -> Integers | None:
+    """Whole numbers that lie close together need no hash."""
+    if series.dtype not in _WHOLE or series.has_nulls() or series.is_empty():
+        return None
+    numbers = series.to_physical().to_numpy().astype(np.int64, copy=False)
+    low = int(numbers.min())
+    return numbers - low if int(numbers.max()) - low < len(numbers) else None
 
 
-def _examples_by_hash(hashes: NDArray[np.uint64]) -> Rows:
+def _examples_by_sorting(hashes: Hashes) -> Rows:
+    """For a table too large for the cache. A hash gives up some bits to its row's number, so more of them clash."""
+    bits = np.uint64(len(hashes).bit_length())
+    keys = hashes << bits
+    del hashes
+    keys |= np.arange(len(keys), dtype=np.uint32)
+    keys.sort()
+    rows = keys.astype(np.uint32) & np.uint32((1 << int(bits)) - 1)
+    keys >>= bits
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    del keys
+    examples = np.empty(len(rows), np.uint32)
+    examples[rows] = np.repeat(rows[starts], np.diff(starts, append=len(rows)))
+    return examples
+
+
+def _examples_by_table(hashes: Hashes) -> Rows:
     """A hash table filled by whole arrays: one row wins each slot, and the hashes that lose try again."""
     table = np.empty(1 << len(hashes).bit_length(), np.uint32)
     shift = np.uint64(64 - len(hashes).bit_length())
@@ -153,7 +164,7 @@ def _examples_by_hash(hashes: NDArray[np.uint64]) -> Rows:
         lost[rows] = hashes.take(examples[rows]) != hashes[rows]
     del table
     if (losers := np.flatnonzero(lost)).size:
-        examples[losers] = losers[_examples_by_hash(hashes[losers] * _MIXER)]
+        examples[losers] = losers[_examples_by_table(hashes[losers] * _MIXER)]
     return examples
 
 

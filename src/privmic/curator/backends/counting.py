@@ -6,7 +6,7 @@ from os import cpu_count
 
 import numpy as np
 
-from privmic.arrays import Codes, Index, Integers
+from privmic.arrays import Codes, Integers
 from privmic.compiled import compiled
 
 # One side of a table: the row of the code matrix that it reads, and the group of each code.
@@ -88,29 +88,3 @@ def _count(
             table_counts = counts[cell_starts[table] :]
             for row in range(rows):
                 table_counts[cells[row]] += 1
-
-
-def count_holders(keys: Index, key_count: int, people: Index, people_count: int) -> Integers:
-    """How many different people have each key in some row."""
-    keys, people = keys.astype(np.uint32, copy=False), people.astype(np.uint32, copy=False)
-    return _count_holders(keys, key_count, people, people_count)
-
-
-@compiled()
-def _count_holders(keys: Index, key_count: int, people: Index, people_count: int) -> Integers:
-    # A counting sort puts the rows in order of key. A person then counts when the key is new to them.
-    places = np.zeros(key_count + 1, dtype=np.int64)
-    for row in range(len(keys)):
-        places[keys[row] + 1] += 1
-    for key in range(key_count):
-        places[key + 1] += places[key]
-    by_key = np.empty(len(keys), dtype=np.uint32)
-    for row in range(len(keys)):
-        by_key[places[keys[row]]] = people[row]
-        places[keys[row]] += 1
-    holders, last_key = np.zeros(key_count, dtype=np.int64), np.zeros(people_count, dtype=np.uint32)
-    for key in range(key_count):
-        for person in by_key[places[key - 1] if key else 0 : places[key]]:
-            holders[key] += last_key[person] != key + 1
-            last_key[person] = key + 1
-    return holders

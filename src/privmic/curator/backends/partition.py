@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ Answer = TypeVar("Answer")
 Task = TypeVar("Task")
 
 _LONG = 30_000  # rows, from which threads are worth their start
+_BLOCK_ROWS = 1 << 17
 
 # Once it has freed a block this large, glibc stops handing smaller ones back to the system, which would have to
 # clear the pages of every temporary array anew.
@@ -59,6 +61,13 @@ class Partition:
             return np.arange(self.height)
         return self.columns[self.id_column].index.astype(np.int64)
 
+    @cached_property
+    def rows_of_people(self) -> Integers:
+        """By each person's number. Some numbers may have no rows."""
+        if self.id_column is None:
+            return np.ones(self.height, dtype=np.int64)
+        return self.rows_of_values(Field(self.id_column))
+
     def by_person(self, key: int, rule: Callable[[Hashes], NDArray[Any]]) -> NDArray[Any]:
         """For each row, `rule` of a keyed hash of its id as text, which is the same in every partition and dtype."""
         assert self.id_column is not None
@@ -71,8 +80,8 @@ class Partition:
         return self._fields[field]
 
     def take(self, rows: Integers) -> "Partition":
-        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
-        return Partition(columns, self.id_column, self.first_row)
+        taken = self.each(lambda cells: cells.take(rows), self.columns.values())
+        return Partition(dict(zip(self.columns, taken, strict=True)), self.id_column, self.first_row)
 
     def with_columns(self, columns: Mapping[str, Cells]) -> "Partition":
         assert not columns.keys() & self.columns.keys()
@@ -104,7 +113,12 @@ class Partition:
             return np.bincount(codes, self.rows_of_values(field), coding.size).astype(np.int64)
         if isinstance(coding, Cuts):
             return coding.counts(self.rising(field))
-        return np.bincount(self.codes(coding), minlength=coding.size)
+        if not (cells := self.cells(field)).values.dtype.is_float() or self.height <= _BLOCK_ROWS:
+            return np.bincount(self.codes(coding), minlength=coding.size)
+        # Floats cost nothing to read again, and a block's temporary arrays stay in the cache.
+        blocks = np.split(cells.index, range(_BLOCK_ROWS, self.height, _BLOCK_ROWS))
+        coded = (coding.encode(Cells.of(cells.values.gather(block))) for block in blocks)
+        return np.asarray(sum(np.bincount(each, minlength=coding.size) for each in coded))
 
     def each(self, work: Callable[[Task], Answer], tasks: Iterable[Task]) -> list[Answer]:
         """Some work on each of several columns, on threads if they are long."""
@@ -164,8 +178,11 @@ def _value_hashes(cells: Cells, key: int) -> Hashes:
     if cells.verbatim:
         return cells.bare().typed().hash(key).to_numpy()
     numbers = cells.numbers("float")
+    others = np.flatnonzero(np.isnan(numbers))
+    if len(others) == len(numbers):  # whose texts later questions want too
+        return cells.texts().hash(key).to_numpy()
     hashes = pl.Series(numbers, nan_to_null=True).hash(key).to_numpy(writable=True)
-    if (others := np.flatnonzero(np.isnan(numbers))).size:
+    if len(others):
         hashes[others] = Cells.of(cells.values.gather(others)).texts().hash(key).to_numpy()
     return hashes
 

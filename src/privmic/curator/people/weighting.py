@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from privmic.arrays import Floats
+from privmic.arrays import Floats, Index
 from privmic.curator.backends.partition import Partition
-from privmic.curator.transformations import Transformation, coins
+from privmic.curator.transformations import Transformation, as_coins, coins
 from privmic.curator.weights import read_weights
 from privmic.schema.cells import Cells
 
 MAX_EXPONENT = 16
+_EXPONENTS = np.arange(MAX_EXPONENT + 1)
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,16 @@ class WithMultiplicity(Transformation):
     thinning: Thinning | None
 
     def apply(self, partition: Partition, key: int) -> Partition:
-        rows = np.ones(partition.height)
-        if self.thinning is not None:
-            rows *= np.maximum(self.thinning.units(partition), 1)
-        if self.max_rows is not None:
-            rows *= np.maximum(np.bincount(partition.people) / self.max_rows, 1)[partition.people]
-        exponents = np.arange(MAX_EXPONENT + 1)
-        between = np.interp(rows, 2**exponents, exponents)
-        rounded = np.floor(between) + (coins(partition, key) < between % 1)
-        return partition.with_columns({self.name: Cells(pl.Series(exponents), rounded.astype(np.uint8))})
+        rows = np.maximum(partition.rows_of_people / (self.max_rows or np.inf), 1)
+        if self.thinning is None and partition.id_column is not None:  # once a person, not once a row
+            drawn = partition.by_person(key, lambda hashes: _drawn_exponents(rows, as_coins(hashes)))
+        else:
+            units = 1 if self.thinning is None else np.maximum(self.thinning.units(partition), 1)
+            drawn = _drawn_exponents(units * rows[partition.people], coins(partition, key))
+        return partition.with_columns({self.name: Cells(pl.Series(_EXPONENTS), drawn)})
+
+
+def _drawn_exponents(rows: Floats, coins: Floats) -> Index:
+    between = np.interp(rows, 2**_EXPONENTS, _EXPONENTS)
+    whole = between.astype(np.uint8)
+    return np.asarray(whole + (coins < between - whole))

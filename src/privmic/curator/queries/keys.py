@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from privmic.arrays import Index, Integers
 from privmic.curator.backends.partition import Partition
 from privmic.curator.grouping import run_starts
 from privmic.curator.queries.base import Query
@@ -45,13 +46,11 @@ class KeyCounts(Query):
         if partition.id_column is None:
             people = np.bincount(keys.index, partition.rows_of_values(self.field), len(keys.values))
         else:
-            from privmic.curator.backends.counting import count_holders
-
-            ids = partition.columns[partition.id_column]
-            key_of_row = keys.index.astype(np.uint32)[cells.index]
-            people = count_holders(key_of_row, len(keys.values), ids.index, len(ids.values))
-        counts = pl.DataFrame({"key": keys.values, "people": people.astype(np.int64)})
-        return counts.filter(pl.col("key").is_not_null() & (pl.col("people") > 0))
+            people = _holders(
+                keys.index[cells.index], len(keys.values), partition.columns[partition.id_column]
+            )
+        held = np.flatnonzero(keys.values.is_not_null().to_numpy() & (people > 0))
+        return pl.DataFrame({"key": keys.values.gather(held), "people": people[held].astype(np.int64)})
 
     @staticmethod
     def merge(parts: Sequence[list[pl.DataFrame]]) -> list[pl.DataFrame]:
@@ -59,4 +58,17 @@ class KeyCounts(Query):
 
     def finish(self, counts: pl.DataFrame) -> pl.DataFrame:
         """The people beyond the floor. One more still adds at most 1 to a key, and a key that is new has 1."""
-        return counts.with_columns(pl.col("people") - self.floor).filter(pl.col("people") > 0)
+        people = counts["people"].to_numpy() - self.floor
+        kept = np.flatnonzero(people > 0)
+        return pl.DataFrame({"key": counts["key"].gather(kept), "people": people[kept]})
+
+
+def _holders(keys: Index, key_count: int, ids: Cells) -> Integers:
+    """How many different people have each key in some row."""
+    pairs: Index = keys.astype(np.uint32 if key_count * len(ids.values) < 2**32 else np.uint64)
+    pairs *= len(ids.values)
+    pairs += ids.index.astype(pairs.dtype, copy=False)
+    pairs.sort()
+    repeats = pairs[1:][pairs[1:] == pairs[:-1]]
+    firsts = np.arange(key_count + 1, dtype=pairs.dtype) * len(ids.values)
+    return np.diff(np.searchsorted(pairs, firsts) - np.searchsorted(repeats, firsts))

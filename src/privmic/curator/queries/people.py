@@ -24,7 +24,7 @@ class PeopleByRows(Aggregate):
         return Sensitivity(1, 1)
 
     def exact(self, partition: Partition) -> Integers:
-        sizes = np.bincount(partition.people)
+        sizes = partition.rows_of_people
         return np.bincount(np.searchsorted(self.edges[:-1], sizes[sizes > 0]), minlength=len(self.edges))
 
 
@@ -43,7 +43,7 @@ class RowsLost(Aggregate):
 
     def exact(self, partition: Partition) -> Integers:
         people, sizes = self.grouping.repeats(partition)
-        rows = np.bincount(partition.people)
+        rows = partition.rows_of_people
         kept = []
         for bound in (*self.group_rows, self.max_rows):
             over = np.flatnonzero(sizes > bound)
