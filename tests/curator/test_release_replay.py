@@ -13,7 +13,7 @@ import privmic
 from privmic.curator import mechanisms
 from privmic.curator.curator import Curator
 from privmic.curator.queries.keys import KeyCounts
-from privmic.curator.queries.marginals import Marginal
+from privmic.curator.queries.marginals import Marginal, MarginalContrasts
 from privmic.curator.queries.selections import WorstMarginal
 from privmic.curator.transformations import Subsample
 from privmic.curator.truncation import Truncation
@@ -55,7 +55,7 @@ def test_one_row_a_person():
 
 
 @pytest.mark.parametrize("id_column", ["patient", None])
-@exercises(Subsample, WorstMarginal)
+@exercises(Subsample, WorstMarginal, MarginalContrasts)
 def test_scoring_on_a_share_of_the_people(monkeypatch, id_column):
     monkeypatch.setattr(rounds, "_SCORED_ROWS", 1000)
     table = VISITS if id_column else PEOPLE

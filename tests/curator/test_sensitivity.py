@@ -12,13 +12,14 @@ from privmic.curator.grouping import Grouping
 from privmic.curator.queries.base import Selection
 from privmic.curator.queries.group_counts import GroupRows, Mode, QuantileWindow
 from privmic.curator.queries.left_out import LeftOut, Losses
+from privmic.curator.queries.marginals import Marginal, MarginalContrasts
 from privmic.curator.queries.people import PeopleByRows, RowsLost
 from privmic.curator.queries.residuals import CrossTable
 from privmic.curator.queries.sums import GroupSums, MomentTerms, SumTerms, binary_lattice
 from privmic.curator.truncation import ContributionBounds, Truncation
 from privmic.curator.weights import UNWEIGHTED, Weight
 from privmic.io.dictionary import encode
-from privmic.schema.coding import Field, Labels, Lattice
+from privmic.schema.coding import Field, Intervals, Labels, Lattice
 
 GROUPING = Grouping((Labels(Field("group"), ("a", "b", "c")),), (3,))
 VALUE = Field("value", "float")
@@ -152,3 +153,15 @@ def test_bounds_keep_all_that_they_may_whatever_the_order_and_the_others():
 def test_copies_of_a_row_are_each_as_likely_as_any_other_row():
     rows = [(person, "a", float(visit == 0)) for person in range(2000) for visit in range(10)]
     assert kept(rows, 1, 1)["value"].mean() == pytest.approx(0.1, abs=0.035)  # not 0.5
+
+
+def test_contrasts():
+    codings = (*GROUPING.codings, Intervals(VALUE, Lattice(1.0, 0, 2), np.arange(3.0)))
+    # The longest line of each matrix is another one in each norm.
+    weights = (
+        np.array([[5, 0], [3, -3], [1, 1], [0, 0]]),
+        np.array([[2, 2, -2], [0, 4, 0], [1, 0, 0], [0, 0, 0]]),
+    )
+    query = MarginalContrasts(Marginal.of(*codings), weights)
+    stated = assert_tight(ContributionBounds.of(2), query, (0.0, 1.0, 2.0))
+    assert (stated.l1, stated.l2_squared) == (2 * 6 * 6, 4 * 25 * 16)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Self
 
 import numpy as np
 
-from privmic.arrays import Integers
+from privmic.arrays import Integers, contracted
 from privmic.curator.backends.partition import Partition
 from privmic.curator.queries.base import Aggregate
 from privmic.curator.truncation import ContributionBounds
@@ -30,8 +31,7 @@ class Marginal(Aggregate):
         if len(self.axes) > 1:
             return self.exact_together([self], partition)[0]
         (axis,) = self.axes
-        groups = axis.groups[axis.coding.encode(partition.cells(axis.coding.field))]
-        return np.bincount(groups, partition.rows_of_values(axis.coding.field), axis.size).astype(np.int64)
+        return np.bincount(axis.groups, partition.counts(axis.coding), axis.size).astype(np.int64)
 
     @classmethod
     def exact_together(cls, queries: Sequence[Self], partition: Partition) -> list[Integers]:
@@ -47,6 +47,32 @@ class Marginal(Aggregate):
         return [
             each.reshape([axis.size for axis in query.axes])
             for query, each in zip(queries, counts, strict=True)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class MarginalContrasts(Aggregate):
+    """Weighted sums of a marginal's cells: each of its axes is multiplied by a public matrix [group, contrast]."""
+
+    marginal: Marginal
+    weights: tuple[Integers, ...]  # with none, the cells are left as they are
+
+    def sensitivity(self, bounds: ContributionBounds) -> Sensitivity:
+        """A row adds the outer product of one line of each matrix, whose norm is the product of theirs."""
+        return Sensitivity(
+            bounds.rows * prod(int(np.abs(each).sum(axis=1).max()) for each in self.weights),
+            bounds.rows**2 * prod(int((each**2).sum(axis=1).max()) for each in self.weights),
+        )
+
+    def exact(self, partition: Partition) -> Integers:
+        return self.exact_together([self], partition)[0]
+
+    @classmethod
+    def exact_together(cls, queries: Sequence[Self], partition: Partition) -> list[Integers]:
+        tables = Marginal.exact_together([query.marginal for query in queries], partition)
+        return [
+            contracted(table, query.weights).reshape([each.shape[1] for each in query.weights] or table.shape)
+            for query, table in zip(queries, tables, strict=True)
         ]
 
 

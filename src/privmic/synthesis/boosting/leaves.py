@@ -9,7 +9,7 @@ import numpy as np
 from privmic.arrays import Codes, Floats
 from privmic.curator.queries.boosting import Additive, Cross, Slices
 from privmic.domain.variables import Variable
-from privmic.synthesis.boosting.prediction import normal_scores
+from privmic.synthesis.boosting.prediction import standard_scores
 from privmic.synthesis.marginals.candidates import Candidates
 from privmic.synthesis.marginals.measurements import Clique, positions_of, sides_of
 
@@ -58,7 +58,7 @@ def _directions(variables: list[Variable], levels: Codes) -> Iterator[Split]:
     """Among columns that rise together, what matters is often their small differences, which no one of them shows."""
     if len(variables) < 2:
         return
-    scores = list(map(normal_scores, variables))
+    scores = list(map(standard_scores, variables))
     spreads, vectors = np.linalg.eigh(
         np.cov([own[levels[each.position]] for own, each in zip(scores, variables, strict=True)])
     )

@@ -1,13 +1,12 @@
 """The model's own prediction of a numeric target, in normal scores, and a second draw that corrects it."""
 
-from statistics import NormalDist
-
 import numpy as np
 
 from privmic.arrays import Codes, Floats
 from privmic.curator.queries.boosting import Additive, Cross, Residual
 from privmic.domain.variables import Variable
 from privmic.synthesis.fitting.network import Network
+from privmic.synthesis.fitting.priors import normal_scores
 from privmic.synthesis.marginals.measurements import sides_of
 from privmic.synthesis.model.conditionals import Potential, as_odds
 
@@ -25,7 +24,7 @@ class TargetPrediction:
             network,
             levels,
             target,
-            normal_scores(target),
+            standard_scores(target),
         )
         self._is_missing = np.arange(target.size) >= len(target.present_counts)
         self._is_present = ~self._is_missing[levels[target.position]]
@@ -94,11 +93,9 @@ class TargetPrediction:
         return Additive(tuple(zip(crosses, values, strict=True)))
 
 
-def normal_scores(variable: Variable) -> Floats:
-    """Of each level's middle rank, scaled to variance 1, and 0 for the missing one."""
+def standard_scores(variable: Variable) -> Floats:
+    """Its levels' normal scores, scaled to variance 1, and 0 for the missing one."""
     shares = variable.present_counts / variable.present_counts.sum()
-    scores = np.array(
-        [NormalDist().inv_cdf(each) for each in np.clip(np.cumsum(shares) - shares / 2, 5e-3, 1 - 5e-3)]
-    )
+    scores = normal_scores(shares, tail=5e-3)
     scores -= shares @ scores
     return np.append(scores / max(float(shares @ scores**2) ** 0.5, 1e-9), [0.0] * variable.has_missing)

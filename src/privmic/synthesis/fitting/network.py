@@ -91,7 +91,7 @@ class Network:
 
     def fit_fully(self) -> Codes:
         self.learn_likeness()
-        return self.fit(self.particles(_FULL_PARTICLES), sweeps=3)
+        return self.fit(self.particles(_FULL_PARTICLES), sweeps=2)
 
     def particles(self, most: int) -> int:
         """A short or wide table is noisy enough to be fitted on fewer simulated rows."""
@@ -138,7 +138,7 @@ class Network:
         self._factors = {
             (frozenset(map(finer, key)), child): factor
             if all(finer(view) is view for view in (*factor.parents, factor.child))
-            else factor.refined(variables, self._basis_of)
+            else factor.refined(variables, self._basis_of, self._evidence[frozenset(map(finer, key))])
             for (key, child), factor in self._factors.items()
             if factor in self._active
         }
@@ -199,7 +199,9 @@ class Network:
             if (key, position) not in self._factors:
                 # A lone parent is resolved in full; two are resolved as they were measured, to bound the size.
                 parents = [parents[0].variable.whole] if len(parents) == 1 else parents
-                self._factors[key, position] = Factor(tuple(parents), child.variable.whole, self._basis_of)
+                self._factors[key, position] = Factor(
+                    tuple(parents), child.variable.whole, self._basis_of, measurements
+                )
             self._factors[key, position].observe(measurements)
             by_child[position].append(self._factors[key, position])
         return by_child

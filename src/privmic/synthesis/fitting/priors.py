@@ -27,24 +27,30 @@ class Basis:
     variances: Floats
 
 
-def basis_of(view: Coarsening, with_constant: bool, likeness: Floats | None = None) -> Basis:
-    """`likeness` is over the variable's levels."""
+def kernel_of(view: Coarsening, likeness: Floats | None = None) -> Floats:
+    """The prior covariance of the groups' effects, of mean variance 1. `likeness` is over the variable's levels."""
     present = view.size - view.variable.has_missing
-    on_scale = view.variable.ordered and present > 2
-    if not on_scale and (likeness is None or view.size < 3):
-        return Basis(np.eye(view.size), np.ones(view.size))
     shares, kernel = view.counts / view.counts.sum(), np.eye(view.size)
-    if on_scale:
+    if _is_on_scale(view):
         kernel *= _MISSING
         kernel[:present, :present] = _scale_kernel(view.counts[:present])
     centring = np.eye(view.size) - shares
     kernel = centring @ kernel @ centring.T
-    kernel /= shares @ np.diag(kernel)
-    if likeness is not None:
-        means = (
-            np.equal.outer(np.arange(view.size), view.groups) * view.variable.counts / view.counts[:, None]
-        )
-        kernel = (1 - _LIKENESS_SHARE) * kernel + _LIKENESS_SHARE * means @ likeness @ means.T
+    kernel /= shares @ np.diag(kernel) or 1
+    if likeness is None:
+        return np.asarray(kernel)
+    means = np.equal.outer(np.arange(view.size), view.groups) * view.variable.counts / view.counts[:, None]
+    return np.asarray((1 - _LIKENESS_SHARE) * kernel + _LIKENESS_SHARE * means @ likeness @ means.T)
+
+
+def _is_on_scale(view: Coarsening) -> bool:
+    return view.variable.ordered and view.size - view.variable.has_missing > 2
+
+
+def basis_of(view: Coarsening, with_constant: bool, likeness: Floats | None = None) -> Basis:
+    if not _is_on_scale(view) and (likeness is None or view.size < 3):
+        return Basis(np.eye(view.size), np.ones(view.size))
+    kernel = kernel_of(view, likeness)
     # With two parents, one of them may be constant: the factor then holds a pair's shapes too.
     variances, shapes = np.linalg.eigh(kernel + _CONSTANT * with_constant)
     kept = variances > 1e-9
@@ -67,11 +73,16 @@ def likeness_of(tables: Sequence[Floats]) -> Floats | None:
     return np.asarray(kernel / total) if total > 0.1 else None
 
 
+def normal_scores(counts: Floats, tail: float = 1e-6) -> Floats:
+    """Of each group's middle rank, which is kept at least `tail` from either end."""
+    shares = counts / counts.sum()
+    middles = np.clip(np.cumsum(shares) - shares / 2, tail, 1 - tail)
+    return np.array(list(map(NormalDist().inv_cdf, middles.tolist())))
+
+
 def _scale_kernel(counts: Floats) -> Floats:
     """A trend in normal scores, a smooth curve about it, and a little for each group alone."""
-    shares = counts / counts.sum()
-    middles = np.clip(np.cumsum(shares) - shares / 2, 1e-6, 1 - 1e-6)
-    scores = np.array([NormalDist().inv_cdf(middle) for middle in middles])
+    shares, scores = counts / counts.sum(), normal_scores(counts)
     distances = np.abs(np.subtract.outer(scores, scores)) / _CURVE_LENGTH
     trend = scores - shares @ scores
     curve = (1 + distances) * np.exp(-distances)

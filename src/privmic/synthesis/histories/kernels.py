@@ -5,7 +5,6 @@ size of the change it has a dozen, so that fine steps show through the noise.
 """
 
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
@@ -40,12 +39,6 @@ class Changes:
         pools = np.where((self.pools > 0) & (shifts >= 0), self.pools + size * shifts, 0)
         alike = 1 + _STRATUM_VARIANCE * np.eye(count)
         return Changes(pools, np.kron(alike, self.covariance).astype(np.float64))
-
-
-def normal_scores(counts: Floats) -> Floats:
-    shares = counts / counts.sum()
-    middles = np.clip(np.cumsum(shares) - shares / 2, 1e-6, 1 - 1e-6)
-    return np.array([NormalDist().inv_cdf(middle) for middle in middles])
 
 
 def log_scores(variable: Variable) -> Floats:

@@ -9,9 +9,9 @@ from privmic.curator.queries.marginals import Marginal
 from privmic.domain.variables import Variable
 from privmic.schema.binning import shift_to_total
 from privmic.schema.coding import Intervals
+from privmic.synthesis.fitting.priors import normal_scores
 from privmic.synthesis.histories.columns import is_state
 from privmic.synthesis.histories.findings import absorbing_levels
-from privmic.synthesis.histories.kernels import normal_scores
 from privmic.synthesis.histories.layout import HistoryLayout
 from privmic.synthesis.histories.linkage import Series
 from privmic.synthesis.histories.variables import recounted

@@ -7,7 +7,7 @@ import numpy as np
 from privmic.arrays import Codes, Floats, Integers
 from privmic.curator.grouping import run_starts
 from privmic.curator.truncation import places_in_runs
-from privmic.synthesis.histories.kernels import normal_scores
+from privmic.synthesis.fitting.priors import normal_scores
 from privmic.synthesis.histories.linkage import Series
 from privmic.synthesis.model.decoding import Decoder
 

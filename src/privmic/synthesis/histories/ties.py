@@ -11,11 +11,11 @@ from privmic.curator.queries.marginals import Marginal, PooledMarginal
 from privmic.domain.variables import Coarsening, Variable
 from privmic.schema.coding import Axis, Field, Labels
 from privmic.synthesis.fitting.network import Network
+from privmic.synthesis.fitting.priors import normal_scores
 from privmic.synthesis.histories.kernels import (
     ChangeFactor,
     Changes,
     log_scores,
-    normal_scores,
     reading_changes,
     state_changes,
 )

@@ -10,6 +10,7 @@ from privmic.arrays import Codes, Flags, Floats, Integers
 from privmic.curator.backends.counting import count_tables
 from privmic.curator.queries.selections import WorstMarginal
 from privmic.domain.variables import Variable
+from privmic.synthesis.marginals.contrasts import ContrastClique
 from privmic.synthesis.marginals.measurements import Clique, cells_of, marginal_of, positions_of
 from privmic.synthesis.marginals.resolutions import Pair, Resolutions, distinct_pairs, ring_pairs
 
@@ -66,6 +67,9 @@ class Candidates:
                 [*cliques, *((each,) for each in whole.values() if each.variable.ordered and each.size > 12)]
             )
         )
+
+    def contrasts(self, clique: Clique) -> ContrastClique:
+        return ContrastClique.of(clique, [view in self.even.views[view.variable.position] for view in clique])
 
     def selection(
         self, cliques: Sequence[Clique], levels: Codes, rows: float, std: float, rate: float

@@ -7,11 +7,12 @@ from math import prod
 
 import numpy as np
 
-from privmic.arrays import Floats
+from privmic.arrays import Floats, contracted
 from privmic.curator.backends.counting import Side
 from privmic.curator.curator import Curator
-from privmic.curator.queries.marginals import Marginal
+from privmic.curator.queries.marginals import Marginal, MarginalContrasts
 from privmic.domain.variables import Coarsening, Variable
+from privmic.synthesis.marginals.contrasts import CONTRAST_UNITS, ContrastClique
 
 Clique = tuple[Coarsening, ...]
 
@@ -20,9 +21,12 @@ _DOUBTS = (0.0, 0.05, 0.15, 0.5)  # errors of a level's count, as a share of it
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
+    """A marginal's counts or, with `contrasts`, weighted sums of them. Each has noise of `std`."""
+
     views: Clique
-    counts: Floats  # NaN in a cell that was not measured
+    counts: Floats  # NaN where nothing was measured
     std: float
+    contrasts: tuple[Floats, ...] = ()  # [group, contrast] for each view; the first contrast is constant
 
     @cached_property
     def positions(self) -> tuple[int, ...]:
@@ -32,10 +36,22 @@ class Measurement:
     def is_whole(self) -> bool:
         return not np.isnan(self.counts).any()
 
+    @cached_property
+    def weights(self) -> tuple[Floats, ...]:
+        """For each view, what a row of each group adds along that axis of `counts`."""
+        return self.contrasts or tuple(np.eye(view.size) for view in self.views)
+
     def summed_over(self, *axes: int) -> "Measurement":
-        counts = self.counts.sum(axis=axes)
-        views = tuple(view for axis, view in enumerate(self.views) if axis not in axes)
-        return Measurement(views, counts, self.std * (self.counts.size / counts.size) ** 0.5)
+        kept = [axis for axis in range(len(self.views)) if axis not in axes]
+        views = tuple(self.views[axis] for axis in kept)
+        if not self.contrasts:
+            counts = self.counts.sum(axis=axes)
+            return Measurement(views, counts, self.std * (self.counts.size / counts.size) ** 0.5)
+        constant = prod(self.contrasts[axis][0, 0] for axis in axes)
+        counts = self.counts[tuple(0 if axis in axes else slice(None) for axis in range(len(self.views)))]
+        return Measurement(
+            views, counts / constant, self.std / constant, tuple(self.contrasts[axis] for axis in kept)
+        )
 
     def margins(self) -> list["Measurement"]:
         """Summed down to each variable alone."""
@@ -45,11 +61,22 @@ class Measurement:
     @cached_property
     def strength(self) -> float:
         """The share of rows that independence would misplace, beyond what noise explains."""
-        shares = reduce(np.multiply.outer, [view.counts / view.counts.sum() for view in self.views])
         rows = self.views[0].counts.sum()
-        excess = (self.counts - rows * shares) ** 2 - self.std**2
-        # Noise alone gives each cell 0.34 of its standard deviation.
-        return float((np.sqrt(np.maximum(excess, 0)).sum() - 0.34 * self.std * excess.size) / rows)
+        shares = [view.counts / view.counts.sum() for view in self.views]
+        errors = self.counts - rows * reduce(np.multiply.outer, map(np.matmul, shares, self.weights))
+        if not self.contrasts:
+            # Noise alone gives each cell 0.34 of its standard deviation.
+            excess = np.sqrt(np.maximum(errors**2 - self.std**2, 0))
+            return float((excess.sum() - 0.34 * self.std * excess.size) / rows)
+        errors = np.sign(errors) * np.sqrt(np.maximum(errors**2 - 2 * self.std**2, 0))
+        return float(np.abs(contracted(errors[1:, 1:], map(_inverse, shares, self.contrasts))).sum() / rows)
+
+
+def _inverse(shares: Floats, contrasts: Floats) -> Floats:
+    """[contrast, group]: the gentlest change of the groups' counts that moves one contrast and keeps the total."""
+    centred = contrasts[:, 1:] - shares @ contrasts[:, 1:]
+    moves = centred.T * shares
+    return np.asarray(np.linalg.solve(moves @ centred + 1e-6 * np.eye(len(moves)), moves), dtype=np.float64)
 
 
 def positions_of(views: Clique) -> tuple[int, ...]:
@@ -61,12 +88,18 @@ def marginal_of(views: Clique) -> Marginal:
 
 
 def measure(
-    curator: Curator, step: str, cliques: Sequence[Clique], shares: Sequence[float]
+    curator: Curator, step: str, designs: Sequence[Clique | ContrastClique], shares: Sequence[float]
 ) -> list[Measurement]:
-    answers = curator.measure(step, [marginal_of(views) for views in cliques], shares)
-    return [
-        Measurement(views, answer.counts, answer.std) for views, answer in zip(cliques, answers, strict=True)
+    cliques = [each.views if isinstance(each, ContrastClique) else each for each in designs]
+    weights = [each.weights if isinstance(each, ContrastClique) else () for each in designs]
+    queries = [
+        MarginalContrasts(marginal_of(views), own) for views, own in zip(cliques, weights, strict=True)
     ]
+    measurements = []
+    for views, own, answer in zip(cliques, weights, curator.measure(step, queries, shares), strict=True):
+        unit, contrasts = CONTRAST_UNITS ** len(own), tuple(each / CONTRAST_UNITS for each in own)
+        measurements.append(Measurement(views, answer.counts / unit, answer.std / unit, contrasts))
+    return measurements
 
 
 class Margin:
@@ -86,9 +119,9 @@ class Margin:
         self._shares: Floats | None = self._prior / self._prior.sum()
 
     def add(self, measurement: Measurement) -> None:
-        (view,) = measurement.views
-        self._precision += np.equal.outer(view.groups, view.groups) / measurement.std**2
-        self._pull += (measurement.counts - view.counts)[view.groups] / measurement.std**2
+        weights = measurement.weights[0][measurement.views[0].groups]
+        self._precision += weights @ weights.T / measurement.std**2
+        self._pull += weights @ (measurement.counts - self._prior @ weights) / measurement.std**2
         self._shares = None
 
     def shares(self) -> Floats:

@@ -13,7 +13,7 @@ from privmic.synthesis.methods.job import Job
 
 _SELECTION_SHARE = 0.15  # of a round
 _TARGET_EMPHASIS = 1.5  # the budget of a marginal with a target, against one without
-_ROUND_STDS = 2.0  # the least count of an average cell, in standard deviations of its noise
+_ROUND_STDS = 1.3  # the least count of an average cell, in standard deviations of its noise
 _SCORED_ROWS = 150_000  # more would seldom change which marginal wins
 
 
@@ -65,7 +65,12 @@ def measure_cliques(
         [_TARGET_EMPHASIS if set(candidates.targets) & set(positions_of(clique)) else 1 for clique in cliques]
     )
     weights = cells**0.6 * preferences**2 * emphasis
-    for measurement in measure(job.curator, step, cliques, list(share * weights / weights.sum())):
+    # Laplace noise pays for the sum of a row's weights, which is least for plain counts.
+    designs = [
+        clique if job.curator.budget.pure or len(clique) == 1 else candidates.contrasts(clique)
+        for clique in cliques
+    ]
+    for measurement in measure(job.curator, step, designs, list(share * weights / weights.sum())):
         network.add(measurement)
 
 

@@ -22,8 +22,7 @@ _CLEAR_GAIN = 9.0  # in χ², over independence
 
 def denoise(measurements: Sequence[Measurement], first: Variable, second: Variable) -> Floats:
     """Counts over two variables' levels: independence, moved as far as tables of that pair justify."""
-    factor = Factor((first.whole,), second.whole, basis_of)
-    factor.observe(measurements)
+    factor = Factor((first.whole,), second.whole, basis_of, measurements)
     independent = first.counts.sum() * np.outer(
         shares_of(first, measurements), shares_of(second, measurements)
     )

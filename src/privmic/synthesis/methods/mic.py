@@ -24,7 +24,7 @@ from privmic.synthesis.rules.model_domain import ModelDomain
 from privmic.synthesis.rules.preparation import prepare
 
 _BOOSTING_SHARE = 0.22  # of what the histograms leave; it also halves the share that scores the columns
-_LEADER_SHARE = 0.14  # of the same, for a target that is not boosted
+_LEADER_SHARE = 0.08  # of the same, for a target that is not boosted
 _EARLIER_SHARE = 0.64  # of what scoring leaves, for the rounds before the search for empty regions
 _EARLIER_MARGINALS = 0.75  # the share of the marginals that those rounds measure
 _EARLIER_ROUNDS, _LATER_ROUNDS = 7, 2

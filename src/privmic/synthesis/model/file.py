@@ -16,7 +16,7 @@ from privmic.schema.column import Column
 from privmic.schema.documents import load_json
 from privmic.schema.rules import Order, declared_relations
 from privmic.synthesis.histories.linkage import Linkage
-from privmic.synthesis.marginals.measurements import Measurement, cells_of, sides_of
+from privmic.synthesis.marginals.measurements import Measurement, sides_of
 from privmic.synthesis.model.conditionals import Conditional, Potential
 from privmic.synthesis.model.decoding import MAX_LEVELS, Decoder, StoredDecoder
 from privmic.synthesis.model.particles import MIN_ODDS
@@ -57,6 +57,7 @@ class _Measurement(_Part):
     sides: Annotated[_List[_Side], Field(min_length=1, max_length=60)]
     counts: _Packed  # NaN in a cell that was not measured
     std: _Weight
+    contrasts: _List[_Packed] = []  # [group, contrast] for each side
 
 
 class _HistogramNoise(_Part):
@@ -178,7 +179,12 @@ def _stored_evidence(evidence: Evidence) -> _Evidence:
             for each in evidence.variables
         ],
         measurements=[
-            _Measurement(sides=_stored_sides(sides_of(each.views)), counts=_packed(each.counts), std=each.std)
+            _Measurement(
+                sides=_stored_sides(sides_of(each.views)),
+                counts=_packed(each.counts),
+                std=each.std,
+                contrasts=list(map(_packed, each.contrasts)),
+            )
             for each in evidence.measurements
         ],
     )
@@ -192,10 +198,12 @@ def _packed(numbers: np.ndarray) -> str:
     return base64.b64encode(numbers.astype("<f4").tobytes()).decode()
 
 
-def _unpacked(text: str, count: int) -> np.ndarray:
+def _unpacked(text: str, *shape: int) -> np.ndarray:
+    """One length may be -1, for as many as there are."""
     numbers = np.frombuffer(base64.b64decode(text, validate=True), dtype="<f4").astype(np.float32)
-    _require(len(numbers) == count, "a table has the wrong size")
-    return numbers
+    size = prod(shape)
+    _require(len(numbers) == size if size >= 0 else len(numbers) % size == 0, "a table has the wrong size")
+    return numbers.reshape(shape)
 
 
 def _require(holds: object, fault: str) -> None:
@@ -244,10 +252,23 @@ def _evidence(stored: _Evidence, decoders: tuple[Decoder, ...], sizes: dict[int,
         [each.size for each in variables] == [sizes[place] for place in range(len(sizes))],
         "its levels are not in order",
     )
-    measurements = []
-    for each in stored.measurements:
-        views = tuple(variables[variable].grouped(groups) for variable, groups in _sides(each.sides, sizes))
-        counts = _unpacked(each.counts, cells_of(views)).astype(np.float64)
-        _require(not np.isinf(counts).any(), "a count is not finite")
-        measurements.append(Measurement(views, counts.reshape([view.size for view in views]), each.std))
+    measurements = [_measurement(each, variables, sizes) for each in stored.measurements]
     return Evidence(variables, measurements, stored.rows, stored.is_chain)
+
+
+def _measurement(stored: _Measurement, variables: list[Variable], sizes: dict[int, int]) -> Measurement:
+    views = tuple(variables[variable].grouped(groups) for variable, groups in _sides(stored.sides, sizes))
+    _require(len(stored.contrasts) in (0, len(views)), "a measurement's contrasts are not of its sides")
+    contrasts = tuple(
+        _unpacked(each, view.size, -1).astype(np.float64)
+        for each, view in zip(stored.contrasts, views, strict=False)
+    )
+    _require(
+        all(each.size and each[0, 0] > 1e-3 and np.abs(each).max() <= 1 for each in contrasts),
+        "a contrast is out of range",
+    )
+    counts = _unpacked(
+        stored.counts, *([each.shape[1] for each in contrasts] or [view.size for view in views])
+    )
+    _require(not np.isinf(counts).any(), "a count is not finite")
+    return Measurement(views, counts.astype(np.float64), stored.std, contrasts)

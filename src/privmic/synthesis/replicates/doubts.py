@@ -71,17 +71,18 @@ def _pair_marginals(evidence: Evidence) -> dict[tuple[int, ...], list[Measuremen
 
 def _narrowed(doubt: PairDoubt, pair: Measurement, rows: float) -> PairDoubt:
     """To first order a measured cell moves in proportion to each shape, so the posterior is normal."""
-    views = sorted(pair.views, key=lambda view: view.variable.position)
-    (first_seen, first_axes), (second_seen, second_axes) = map(_visible, views, (doubt.first, doubt.second))
+    step = 1 if pair.positions[0] < pair.positions[1] else -1
+    (first_seen, first_axes), (second_seen, second_axes) = map(
+        _visible, pair.views[::step], pair.weights[::step], (doubt.first, doubt.second)
+    )
     precisions = np.outer(first_seen, second_seen) * (rows / max(pair.std, 1e-3)) ** 2
     stds = (doubt.stds**-2 + precisions) ** -0.5
     return PairDoubt(doubt.first @ first_axes, doubt.second @ second_axes, stds)
 
 
-def _visible(view: Coarsening, shapes: Floats) -> tuple[Floats, Floats]:
-    """The mixes of shapes that move the groups' shares independently, and the squares of how far."""
-    moves = np.zeros((view.size, shapes.shape[1]))
-    np.add.at(moves, view.groups, shapes * (view.variable.counts / view.variable.counts.sum())[:, None])
+def _visible(view: Coarsening, weights: Floats, shapes: Floats) -> tuple[Floats, Floats]:
+    """The mixes of shapes that move the measured sums independently, and the squares of how far."""
+    moves = weights[view.groups].T * (view.variable.counts / view.variable.counts.sum()) @ shapes
     squares, mixes = np.linalg.eigh(moves.T @ moves)
     return squares.clip(min=0), mixes
 
