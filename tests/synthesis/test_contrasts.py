@@ -12,7 +12,7 @@ from privmic.synthesis.marginals.contrasts import CONTRAST_UNITS, ContrastClique
 from privmic.synthesis.marginals.measurements import Measurement
 from privmic.synthesis.marginals.scores import denoise
 
-LEVELS, ROWS, STD = 24, 20_000, 80.0
+LEVELS, ROWS, STD = 24, 20_000, 250.0
 
 
 def variable(position, counts):

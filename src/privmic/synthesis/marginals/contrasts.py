@@ -1,7 +1,7 @@
 """Which weighted sums of a marginal to measure, in place of its cells.
 
 A row may add any vector of length 1 for the price of a count. Spreading that length over the shapes that the prior
-expects, and little on the margins that histograms have given, is worth two to three times the budget.
+expects, and little on the margins that histograms have given, is worth about twice the budget.
 """
 
 from collections.abc import Sequence
