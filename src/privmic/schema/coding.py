@@ -78,9 +78,10 @@ class Labels(Coding):
         if self.field.type == "boolean":
             return np.nan_to_num(cells.booleans(), nan=self.missing).astype(np.int64)
         positions = cells.positions(self.labels)
-        unknown = self.labels.index(OTHER) if OTHER in self.labels else self.missing
-        unmatched = np.where(cells.texts().is_null().to_numpy(), self.missing, unknown)
-        return np.where(positions < 0, unmatched, positions).astype(np.int64)
+        if (positions < 0).sum() == cells.values.null_count() or OTHER not in self.labels:
+            return np.where(positions < 0, self.missing, positions)
+        unmatched = np.where(cells.texts().is_null().to_numpy(), self.missing, self.labels.index(OTHER))
+        return np.where(positions < 0, unmatched, positions)
 
 
 @dataclass(frozen=True)

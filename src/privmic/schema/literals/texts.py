@@ -20,11 +20,16 @@ UNUSUAL_SIGNS = "".join(_PLAIN_SIGNS)
 def matches(texts: pl.Series, pattern: str, among: Flags | None = None) -> Flags:
     """Only the texts flagged in `among` are tried."""
     if among is None:
-        return texts.str.contains(pattern).fill_null(False).to_numpy()
+        flags = texts.str.contains(pattern)
+        return (flags.fill_null(False) if flags.has_nulls() else flags).to_numpy()
     found = np.zeros(len(texts), np.bool_)
     if among.any():
-        found[among] = matches(texts.filter(among), pattern)
+        found[among] = matches(_flagged(texts, among), pattern)
     return found
+
+
+def _flagged(texts: pl.Series, flags: Flags) -> pl.Series:
+    return texts if flags.all() else texts.filter(flags)
 
 
 def floats(values: pl.Series) -> Floats:
@@ -40,7 +45,7 @@ def read_where(flags: Flags, texts: pl.Series, read: Callable[[pl.Series], Float
     """NaN for the texts that are not flagged, which cost nothing."""
     readings = np.full(len(texts), np.nan)
     if flags.any():
-        readings[flags] = read(texts.filter(flags))
+        readings[flags] = read(_flagged(texts, flags))
     return readings
 
 

@@ -210,7 +210,7 @@ def plain_values(values: pl.Series) -> pl.Series:
     if dtype.is_float():
         # By way of text, so that a 32-bit 0.1 is 0.1.
         values = values if dtype == pl.Float64 else values.cast(pl.String).cast(pl.Float64)
-        return values.fill_nan(None) if values.is_nan().any() else values
+        return values.fill_nan(None) if np.isnan(values.to_numpy()).sum() > values.null_count() else values
     if dtype.is_integer() or dtype.is_temporal() or dtype in (pl.String, pl.Boolean):
         return values
     return values.cast(pl.String)

@@ -41,7 +41,7 @@ class Decoder:
 
     def decode(self, levels: Codes, random: np.random.Generator, spread: Floats | None = None) -> Floats:
         """For each row a label's position or a tick, and NaN if missing. It rises with `spread`, from 0 to 1."""
-        spread = _evenly_spread(levels, random) if spread is None else np.minimum(spread, 1 - 1e-12)
+        spread = (_evenly_spread(levels, random) if spread is None else spread).clip(max=1 - 1e-12)
         line = self._line
         places = line.ranks.take(levels) + spread
         chosen = line.ends.reached(places)
@@ -227,8 +227,12 @@ def as_frame(columns: Mapping[str, Column], values: Mapping[str, Floats], rows: 
 
 def _evenly_spread(levels: Codes, random: np.random.Generator) -> Floats:
     """A number in [0, 1) for each row, uniform, and evenly spaced among the rows of one level."""
-    shuffled = random.permutation(len(levels))
-    spread = np.empty(len(levels))
-    turns = random.random() + _GOLDEN_RATIO * np.arange(len(levels))
-    spread[shuffled[np.argsort(levels.take(shuffled), kind="stable")]] = turns - np.floor(turns)
-    return spread.clip(max=1 - 1e-12, out=spread)
+    # One sort, by level and then at random, of keys whose last bits are the row's number.
+    row_bits = (1 << len(levels).bit_length()) - 1
+    keys = levels.astype(np.int64) << 47
+    keys |= random.integers(1 << 47, size=len(levels)) & ~row_bits
+    keys |= (places := np.arange(len(levels)))
+    keys.sort()
+    spread, turns = np.empty(len(levels)), random.random() + _GOLDEN_RATIO * places
+    spread[keys & row_bits] = turns - np.floor(turns)
+    return spread

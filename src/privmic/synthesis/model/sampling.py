@@ -28,6 +28,7 @@ _MIN_LIKELIHOOD = 1e-12
 _MIN_KEPT_SHARE = 1e-6  # of the rows drawn; below it, sampling is given up
 _MAX_ROUNDED_ROWS = 250_000  # chance hardly shows in more
 _REDRAWS = 3
+_WIDE = 100  # variables
 # Past this share the table itself breaks the rules, and rows are mended rather than dropped.
 _MAX_DROPPED = 0.5
 _UNCONDITIONED = Conditioning()
@@ -173,7 +174,8 @@ def _forced(
 
 def _balanced(conditional: Conditional, before: list[Conditional], levels: Codes) -> list[Contexts | Codes]:
     """Every pair of columns is rounded where that is cheap; on a wide table, only the pairs that the model ties."""
-    earlier = [other.variable for other in before[: min(1500 // len(levels), 32)]]
+    partners = min(1500 // len(levels), 32) if len(levels) <= _WIDE else 1
+    earlier = [other.variable for other in before[:partners]]
     tied = [
         term.parents
         for term in conditional.terms
