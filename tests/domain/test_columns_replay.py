@@ -6,7 +6,7 @@ import pytest
 from replay import assert_replays, exercises
 
 import privmic
-from privmic.curator.queries.columns import ColumnCounts, RankCounts
+from privmic.curator.queries.columns import RankCounts
 from privmic.curator.queries.keys import KeyCounts
 
 pytestmark = pytest.mark.usefixtures("seeded_noise")
@@ -40,7 +40,7 @@ def with_person(frame, rows):
 
 
 @pytest.mark.parametrize(("rows", "epsilon", "zone"), [(3000, 8, "Europe/Madrid"), (300, 3, None)])
-@exercises(ColumnCounts, RankCounts, KeyCounts)
+@exercises(RankCounts, KeyCounts)
 def test_a_release_with_nothing_declared_replays(rows, epsilon, zone):
     columns = {"zip": {}, "pay": {}, "level": {}, "seen": {"type": "datetime", "zone": zone}, "died": {}}
     schema = {"columns": {"who": {"type": "id"}, **columns}}

@@ -6,7 +6,7 @@ import pytest
 
 from privmic.api.checked_input import check_input
 from privmic.curator.backends.partition import LocalStore, Partition
-from privmic.curator.queries.columns import ColumnCounts, RankCounts
+from privmic.curator.queries.columns import RankCounts
 from privmic.curator.queries.keys import KeyCounts
 from privmic.domain.stage import histograms_of, survey
 from privmic.schema.cells import Cells
@@ -33,7 +33,7 @@ def test_sorting_counts_as_looking_up_does(coding):
     """Which of the two runs depends on the rows, so they must never differ."""
     rows = partition(np.append(np.random.default_rng(0).normal(size=500).round(2), EDGY))
     looked_up = np.bincount(rows.codes(coding), minlength=coding.size)
-    assert ColumnCounts.of(coding).exact(rows).tolist() == looked_up.tolist()
+    assert rows.counts(coding).tolist() == looked_up.tolist()
 
 
 @pytest.mark.parametrize("scale", [1e-320, 1e-9, 1, 1e290, 1e307])

@@ -21,7 +21,6 @@ from privmic.synthesis.model.conditions import Where, parse_conditions
 from privmic.synthesis.model.file import MAX_ROWS, model_text, read_model
 from privmic.synthesis.model.sampling import sample_batches
 from privmic.synthesis.model.structure import Structure
-from privmic.synthesis.replicates.drawing import MAX_REPLICATES, sample_replicates
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,7 +88,10 @@ class Model(Generic[Frame]):
         if not linkage and people is not None:
             raise InputError("--people needs the model of a linked release: give --rows.")
         rows = whole_number(rows, "--rows", MAX_ROWS) or self.rows
-        if count := whole_number(replicates, "--replicates", MAX_REPLICATES):
+        if replicates is not None:
+            from privmic.synthesis.replicates.drawing import MAX_REPLICATES, sample_replicates  # and SciPy
+
+            count = whole_number(replicates, "--replicates", MAX_REPLICATES) or 1
             return sample_replicates(self.structure, count, rows, conditions, random)
         if linkage:
             people = whole_number(people, "--people", MAX_PEOPLE) or linkage.people

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Unpack
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from privmic.api.breaches import report_breaches
 from privmic.api.checked_input import CheckedInput, check_input, target_column, with_categoricals
@@ -128,7 +129,8 @@ def release(
     groups = tuple(group for group in groups if set(group) <= set(found.columns))
     random = np.random.default_rng(entropy.secret_key())
     job = Job(curator, found, checked.unsure, targets, score, alpha, groups, random, progress, top, rules)
-    made = fit_histories(job, histories) if histories else METHODS[method].run(job)
+    with threadpool_limits(1, "blas"):  # the products are tiny, and threads that wait for them only spin
+        made = fit_histories(job, histories) if histories else METHODS[method].run(job)
     made = with_people(made, people) if people else made
     made = restored(made, weighting) if weighting else made
 

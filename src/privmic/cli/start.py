@@ -4,8 +4,11 @@ import atexit
 import gc
 import os
 import signal
+import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -50,9 +53,10 @@ def main() -> None:
 
     try:
         handle(stop)
-        from privmic.cli import app
+        with _compiling_alongside():
+            from privmic.cli import app
 
-        app.main()
+            app.main()
     except SystemExit as end:
         status += [end.code] if isinstance(end.code, int) else []
         raise
@@ -60,6 +64,30 @@ def main() -> None:
         handle(signal.SIG_IGN if received else signal.SIG_DFL)
         if received:  # whatever a library made of the exception
             os._exit(128 + received[0])
+
+
+@contextmanager
+def _compiling_alongside() -> Iterator[None]:
+    """The first release after an install shares its compiling with a second process. Only time depends on that."""
+    helper = None
+    with suppress(OSError):
+        if sys.argv[1:2] == ["release"] and (os.cpu_count() or 1) > 1 and _is_cache_empty():
+            command, nowhere = [sys.executable, "-P", "-m", "privmic.cli.rehearsal"], subprocess.DEVNULL
+            helper = subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere)
+    try:
+        yield
+    finally:
+        if helper:
+            helper.kill()  # Numba's files take their names only once they are whole
+            helper.wait()
+
+
+def _is_cache_empty() -> bool:
+    """Without importing Numba. A package that cannot be written has its cache elsewhere, and gets no help."""
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).parents[1] / "synthesis" / "model")
+    return not folder.exists() or (
+        os.access(folder, os.W_OK) and not any(folder.glob("*/particles.draw-*.nbi"))
+    )
 
 
 def _leave(status: list[int]) -> None:

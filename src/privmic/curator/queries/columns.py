@@ -1,4 +1,4 @@
-"""Counts over one column."""
+"""How often the values of one column repeat."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,31 +7,13 @@ from typing import Self
 import numpy as np
 
 from privmic.arrays import Integers
-from privmic.curator.backends.partition import Partition
 from privmic.curator.queries.marginals import Marginal
 
 RANKS = 2 ** np.arange(14)
 
 
 @dataclass(frozen=True)
-class ColumnCounts(Marginal):
-    """A marginal of one axis."""
-
-    def counted_column(self) -> str | None:
-        field = self.axes[0].coding.field
-        return field.name if field.since is None else None
-
-    @classmethod
-    def exact_together(cls, queries: Sequence[Self], partition: Partition) -> list[Integers]:
-        return partition.each(lambda query: query.exact(partition), queries)
-
-    def exact(self, partition: Partition) -> Integers:
-        (axis,) = self.axes
-        return np.bincount(axis.groups, partition.counts(axis.coding), axis.size).astype(np.int64)
-
-
-@dataclass(frozen=True)
-class RankCounts(ColumnCounts):
+class RankCounts(Marginal):
     """How often values repeat: the rows that are the first of their code, the second, the third or fourth, and so on.
 
     One more row is the last of its code and moves no other's rank, so it adds 1 to one cell, as in any marginal.

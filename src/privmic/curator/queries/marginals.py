@@ -27,6 +27,10 @@ class Marginal(Aggregate):
         """Each of a person's K rows adds 1 to one cell, so both norms move by at most K."""
         return bounds.sensitivity()
 
+    def counted_column(self) -> str | None:
+        field = self.axes[0].coding.field
+        return field.name if len(self.axes) == 1 and field.since is None else None
+
     def exact(self, partition: Partition) -> Integers:
         if len(self.axes) > 1:
             return self.exact_together([self], partition)[0]
@@ -36,7 +40,7 @@ class Marginal(Aggregate):
     @classmethod
     def exact_together(cls, queries: Sequence[Self], partition: Partition) -> list[Integers]:
         if all(len(query.axes) == 1 for query in queries):
-            return super().exact_together(queries, partition)
+            return partition.each(lambda query: query.exact(partition), queries)
         from privmic.curator.backends.counting import count_tables  # Numba, which most statistics do without
 
         axes = {axis: None for query in queries for axis in query.axes}

@@ -1,16 +1,16 @@
 """Queries that find and test rules between columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isqrt
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from privmic.arrays import Codes, Floats, Integers
+from privmic.arrays import Codes, Floats, Index, Integers
 from privmic.compiled import compiled
-from privmic.curator.backends.counting import summed_over_rows
+from privmic.curator.backends.counting import Side, add_digit, summed_over_rows
 from privmic.curator.backends.partition import Partition
 from privmic.curator.queries.base import Aggregate, Ask, Selection
 from privmic.curator.queries.marginals import Marginal
@@ -29,6 +29,22 @@ class LabelledCells:
 
     axes: tuple[Axis, ...]
     regions: Integers
+
+
+@dataclass(frozen=True, eq=False)
+class IndexedNumbers:
+    """Each row's number, looked up a slice at a time."""
+
+    values: Floats
+    index: Index
+
+    @classmethod
+    def of(cls, partition: Partition, name: str, columns: Columns) -> Self:
+        cells = partition.cells(source := Field(name, columns[name].type or "float"))
+        return cls(source.numbers(cells), cells.index)
+
+    def __getitem__(self, rows: slice) -> Floats:
+        return self.values.take(self.index[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +69,8 @@ class RegionCounts(Aggregate):
         return Sensitivity(l1=reach * (1 if self.pure else isqrt(most) + 1), l2_squared=reach**2)
 
     def exact(self, partition: Partition) -> Integers:
-        numbers = numbers_in(
-            partition, {name for each in self.relations for name in each.names}, self.columns
-        )
+        names = {name for each in self.relations for name in each.names}
+        numbers = {name: IndexedNumbers.of(partition, name, self.columns) for name in names}
         codings = {axis.coding: None for each in self.labelled for axis in each.axes}
         codes, lines = (
             partition.coded(codings) if codings else (np.zeros((0, partition.height), np.uint16), {})
@@ -64,7 +79,7 @@ class RegionCounts(Aggregate):
         return np.asarray(self.count(numbers, codes, sides)[0])
 
     def count(
-        self, numbers: dict[str, Floats], codes: Codes, sides: Sequence[Sequence[tuple[int, Integers]]]
+        self, numbers: Mapping[str, Floats | IndexedNumbers], codes: Codes, sides: Sequence[Sequence[Side]]
     ) -> Integers:
         """The answer for any rows, simulated ones too, and below it their plain counts."""
         size = max([len(self.relations), *(int(each.regions.max()) + 1 for each in self.labelled)])
@@ -72,61 +87,47 @@ class RegionCounts(Aggregate):
         weights = np.array(
             [0] + [ROW_UNITS // m if self.pure else isqrt(ROW_UNITS**2 // m) for m in range(1, most + 1)]
         )
-        block_rows = min(_BLOCK_ROWS, 2**23 // max(most, 1) + 1)
+        block_rows = min(_BLOCK_ROWS, 2**22 // max(most, 1) + 1)
         labels = [each.regions.astype(np.int32).ravel() for each in self.labelled]
+
+        def members(block: slice) -> Iterator[tuple[Integers, Integers]]:
+            """For each relation and marginal, the block's rows that lie in a region of it, and in which."""
+            own, values = codes[:, block], {name: each[block] for name, each in numbers.items()}
+            for place, relation in enumerate(self.relations):
+                broken = np.flatnonzero(relation.broken(values, self.columns))
+                yield broken, np.full(len(broken), place)
+            cells, (rows, regions) = np.empty(own.shape[1], np.int32), np.empty((2, own.shape[1]), np.int64)
+            for each, its_sides, its_labels in zip(self.labelled, sides, labels, strict=True):
+                for (source, groups), length in zip(its_sides, (0, *each.regions.shape[1:]), strict=True):
+                    add_digit(cells, length, own[source], groups)
+                found = _find_labelled(cells, its_labels, rows, regions)
+                yield rows[:found].copy(), regions[:found].copy()
 
         def count_rows(start: int, stop: int) -> Integers:
             counts = np.zeros((2, size), dtype=np.int64)
-            room = np.empty(most * block_rows, dtype=np.int32)
-            for first in range(start, stop, block_rows):
+            for first in range(start, stop if most else start, block_rows):
                 block = slice(first, min(first + block_rows, stop))
-                own, values = codes[:, block], {name: each[block] for name, each in numbers.items()}
-                regions = room[: most * own.shape[1]].reshape(most, own.shape[1])
-                for place, relation in enumerate(self.relations):
-                    regions[place] = np.where(relation.broken(values, self.columns), place, -1)
-                for line, each, its_sides, its_labels in zip(
-                    regions[len(self.relations) :], self.labelled, sides, labels, strict=True
-                ):
-                    line[:] = 0
-                    *leading, (last_source, last_groups) = its_sides
-                    for (source, groups), length in zip(leading, each.regions.shape[:-1], strict=True):
-                        add_digit(line, length, own[source], groups)
-                    _label(line, each.regions.shape[-1], own[last_source], last_groups, its_labels)
-                _add_rows(regions, weights, np.zeros(own.shape[1], dtype=np.int32), counts)
+                rows, regions = map(np.concatenate, zip(*members(block), strict=True))
+                counts[0] += np.bincount(regions, weights[np.bincount(rows)[rows]], size).astype(np.int64)
+                counts[1] += np.bincount(regions, minlength=size)
             return counts
 
         return summed_over_rows(count_rows, codes.shape[1], most)
 
 
 @compiled()
-def add_digit(cells: NDArray[np.int32], size: int, codes: Codes, groups: Integers) -> None:
-    """Splits each row's cell by the group of its code, of which there are `size`."""
+def _find_labelled(
+    cells: NDArray[np.int32], labels: NDArray[np.int32], rows: Integers, found: Integers
+) -> int:
+    """Notes each row whose cell has a label, and that label. Returns how many there are."""
+    count, last = 0, np.uint32(len(labels) - 1)
     for row in range(len(cells)):
-        cells[row] = cells[row] * size + groups[codes[row]]
-
-
-@compiled()
-def _label(
-    cells: NDArray[np.int32], size: int, codes: Codes, groups: Integers, labels: NDArray[np.int32]
-) -> None:
-    """Adds the last digit, and replaces each row's cell by its label."""
-    last = np.uint32(len(labels) - 1)
-    for row in range(len(cells)):
-        cells[row] = labels[min(np.uint32(cells[row] * size + groups[codes[row]]), last)]
-
-
-@compiled()
-def _add_rows(
-    regions: NDArray[np.int32], weights: Integers, memberships: NDArray[np.int32], counts: Integers
-) -> None:
-    for line in regions:
-        for row in range(len(line)):
-            memberships[row] += line[row] >= 0
-    for line in regions:
-        for row in range(len(line)):
-            if line[row] >= 0:
-                counts[0, line[row]] += weights[memberships[row]]
-                counts[1, line[row]] += 1
+        label = labels[min(np.uint32(cells[row]), last)]
+        if label >= 0:
+            rows[count] = row
+            found[count] = label
+            count += 1
+    return count
 
 
 @dataclass(frozen=True)
@@ -156,8 +157,4 @@ class FewestExceptions(Selection):
 
 def numbers_in(partition: Partition, names: Iterable[str], columns: Columns) -> dict[str, Floats]:
     """Each row's place on these columns' lines."""
-    fields = {name: Field(name, columns[name].type or "float") for name in names}
-    return {
-        name: field.numbers(partition.cells(field))[partition.cells(field).index]
-        for name, field in fields.items()
-    }
+    return {name: IndexedNumbers.of(partition, name, columns)[:] for name in names}

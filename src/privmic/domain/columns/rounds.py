@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from privmic.curator.curator import Curator, NoisyCounts
-from privmic.curator.queries.columns import ColumnCounts
+from privmic.curator.queries.marginals import Marginal
 from privmic.domain.grid import AdaptiveGrid, pooled
 from privmic.schema.coding import Coding, Intervals
 
@@ -26,7 +26,7 @@ class Rounds:
         return NoisyCounts(np.maximum(total.counts, 1.0), total.std)
 
     def ask(self, codings: Mapping[str, Coding], shares: Mapping[str, float]) -> dict[str, NoisyCounts]:
-        queries = [ColumnCounts.of(coding) for coding in codings.values()]
+        queries = [Marginal.of(coding) for coding in codings.values()]
         answers = self.curator.measure(self.step, queries, [shares[name] for name in codings])
         self._totals += [NoisyCounts(each.counts.sum(), each.std * each.counts.size**0.5) for each in answers]
         return dict(zip(codings, answers, strict=True))

@@ -9,8 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from privmic.arrays import Codes, Flags, Floats
-from privmic.curator.backends.counting import Side
-from privmic.curator.queries.rules import add_digit
+from privmic.curator.backends.counting import Side, add_digit
 from privmic.synthesis.model.particles import MIN_ODDS, Chances, Contexts, combine, draw, draw_independently
 
 _WORK_FOR_THREADS = 100_000
