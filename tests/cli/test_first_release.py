@@ -17,4 +17,4 @@ print(len(loops), {len(each.signatures) for each in loops})
 
 def test_a_release_needs_no_other_form_of_the_rehearsed_loops(request):
     run = subprocess.run([sys.executable, "-c", CHECK], capture_output=True, cwd=request.config.rootpath)
-    assert run.stdout.split() == [b"6", b"{1}"], run.stderr
+    assert run.stdout.split() == [b"4", b"{1}"], run.stderr

@@ -3,20 +3,17 @@
 import numpy as np
 
 from privmic.dependence.grids import table_mic
-from privmic.synthesis.fitting.newton import match_margins, respond
 from privmic.synthesis.model.particles import combine, draw, reweigh
 
 
 def rehearse() -> None:
-    """In the order of a release, and with the same types."""
+    """With the types that a release uses. It compiles the earlier loops itself meanwhile, which takes as long."""
     table, pair = np.ones((2, 2)), np.ones(2)
     chances, contexts = table.astype(np.float32), np.zeros((1, 2), np.uint32)
-    match_margins(table, pair, pair, pair.copy())
-    respond(table.ravel(), table, table, table)
-    table_mic(table, 4, x_ordered=True, y_ordered=True)
     combine(table, contexts, chances, 0, 0)
     draw(chances, contexts, chances, 1.0, pair, np.zeros(2, np.uint16), 0, 0)
     reweigh(chances, chances.copy(), contexts[0], chances.copy(), contexts[0])
+    table_mic(table, 4, x_ordered=True, y_ordered=True)
 
 
 if __name__ == "__main__":
