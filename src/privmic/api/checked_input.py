@@ -61,11 +61,11 @@ class CheckedInput:
         return ColumnNames(self.columns, self.id_columns).find(name, option)
 
     def open(self, what: str, *, thresholds: bool, pure: bool = False) -> tuple[Curator, Account]:
-        """From here on the budget is spent."""
+        """From here on the budget is spent, and only the curator has the rows, so those it drops are freed."""
         account = open_account(
             self.guarantee, thresholds=thresholds, ledger=self.ledger, what=what, unit=self.unit, pure=pure
         )
-        return Curator(self.store, account), account
+        return Curator(vars(self).pop("store"), account), account
 
 
 def public_columns(data: object, options: TableOptions) -> ColumnNames:
