@@ -10,7 +10,13 @@ from wards import SCHEMA, neighbours, wards
 from privmic.api.regress import regress
 from privmic.curator.backends.partition import Partition
 from privmic.curator.queries import regression
-from privmic.curator.queries.regression import ClippedSum, LengthQuantile, PeopleByLength, QuantileCell
+from privmic.curator.queries.regression import (
+    ClippedSum,
+    LengthQuantile,
+    PeopleByLength,
+    QuantileCell,
+    ScoreAndInformation,
+)
 from privmic.curator.queries.regression_rows import Likelihood, NumberTerm
 from privmic.curator.queries.regression_sums import BOUND, clipped_sum
 from privmic.io.reading import read_table
@@ -39,7 +45,7 @@ def published(**options):
     ],
     ids=["declared", "discovered", "pure", "weighted", "cox"],
 )  # fmt: skip
-@exercises(ClippedSum, QuantileCell, LengthQuantile, PeopleByLength)
+@exercises(ClippedSum, ScoreAndInformation, QuantileCell, LengthQuantile, PeopleByLength)
 def test_every_family(options):
     recording = assert_replays(published(**options), VISITS, neighbours(VISITS))
     assert not isinstance(recording.output, str)
@@ -52,9 +58,9 @@ def test_the_verdict_of_too_few_people():
 
 
 def test_a_person_who_is_clipped_row_by_row_is_caught(monkeypatch):
-    def by_rows(vectors, rows, ends, *rest):
-        total, _ = clipped_sum(vectors, rows, np.arange(len(rows)) + 1, *rest)
-        return total, clipped_sum(vectors, rows, ends, *rest)[1]
+    def by_rows(vectors, rows, ends, limits, *rest):
+        total, *_ = clipped_sum(vectors, rows, np.arange(len(rows)) + 1, np.full(len(rows), BOUND), *rest)
+        return total, *clipped_sum(vectors, rows, ends, limits, *rest)[1:]
 
     monkeypatch.setattr(regression, "clipped_sum", by_rows)
     heavy = pl.concat([VISITS, VISITS.drop_nulls().head(200).with_columns(patient=pl.lit("stranger"))])
@@ -63,7 +69,7 @@ def test_a_person_who_is_clipped_row_by_row_is_caught(monkeypatch):
 
 
 @pytest.mark.parametrize("pure", [False, True])
-@pytest.mark.parametrize("moment", ["score", "information", "squared score"])
+@pytest.mark.parametrize("moment", ["score", "information", "squared score", "both"])
 def test_a_person_adds_the_same_bounded_integers_in_any_company_and_order(moment, pure):
     random = np.random.default_rng(0)
     odd = [np.inf, -np.inf, 1e308, 5e-324, 0.0]
@@ -74,9 +80,13 @@ def test_a_person_adds_the_same_bounded_integers_in_any_company_and_order(moment
     )
     a, b, y = (NumberTerm(Field(name, "float")) for name in "aby")
     likelihood = Likelihood("poisson", (a, b), y, random.normal(size=3))
-    query = ClippedSum(
-        likelihood, moment, random.normal(size=(3, 3)) / 30, pure, (1, 0.1, 0.5) * (moment == "score")
-    )
+
+    def of(moment):
+        return ClippedSum(
+            likelihood, moment, random.normal(size=(3, 3)) / 30, pure, (1, 0.1, 0.5) * (moment == "score")
+        )
+
+    query = ScoreAndInformation(of("score"), of("information"), 0.9) if moment == "both" else of(moment)
 
     def summed(rows):
         return query.exact(Partition(read_table(rows, None, id_column=("id",)).columns, "id"))

@@ -67,7 +67,7 @@ def fit_exactly(design: Design, rows: Partition) -> Fit:
     for _ in range(_MAX_STEPS):
         likelihood = design.at(coefficients)
         scores, roots = (
-            likelihood.scores(rows)[0],
+            likelihood.scores(rows).sum(axis=0),
             likelihood.information_roots(rows).reshape(-1, design.size),
         )
         dispersion = np.mean(scores[:, -1] ** 2) if design.family == "linear" else 1.0

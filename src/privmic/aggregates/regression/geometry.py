@@ -1,6 +1,7 @@
 """What is known so far of the likelihood's curvature, and the ellipsoids to clip people to that follow from it."""
 
 import math
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -14,11 +15,16 @@ from privmic.curator.queries.regression import Moment
 # The share by which the information changes when the linear predictor moves by 1.
 _CURVING = {"linear": 0.0, "logistic": 0.35, "poisson": 0.6, "cox": 0.6}
 # How far a long-tailed term's direction is widened: always, and for each unit of an effect, if residuals grow.
-_SCORE_ROOM, _INFORMATION_ROOM, _SLOPE_ROOM = (2.5, 80.0), (0.7, 6.0), (0.3, 5.0)
+_SCORE_ROOM, _INFORMATION_ROOM, _SLOPE_ROOM = (2.0, 55.0), (0.7, 6.0), (0.15, 1.5)
+_DRIFT_ROOM = 2.0  # in an exponential model, where a step counts most far out
+_RARE_ROOM = 0.7  # for one who holds a rare value, against the upper quartile along the intercept
 _MAX_EFFECT = 0.5
 _FOLLOWING = 0.45  # how much of their usual rise the other terms keep, far out on such a tail
 _SURE_SIGNAL = 500  # below it, noise passes for a long tail
 _GUESS_ERROR = 0.5  # of the first guess at the information, which takes the terms to be independent
+_OUTDATED = (
+    0.6  # information that was clipped this much shorter than the newest falls too far short to be used
+)
 _SHORTFALL = 0.3  # of the information, when people are clipped at their upper quartile
 _CHANCE_MISFIT = (
     1.8  # of the squared scores against the information, as a multiple of what noise gives on average
@@ -32,26 +38,31 @@ class Geometry:
         self._spread = prepared.spread + 0.01 * prepared.pseudo_rows  # a row's second moments, about
         self._measured: list[tuple[Floats, NoisyMatrix, float]] = []
         self._sizes = {"information": 2.0 * size, "score": 1.0 * size}
+        if self._purse.curator.budget.pure:  # L1 norms are longer
+            self._sizes = {moment: 0.5 * size * each for moment, each in self._sizes.items()}
 
     def drift(self, step: Floats) -> float:
         """The share by which a step changes the information, from how far it moves a row's linear predictor."""
-        distance = math.sqrt(max(float(step @ self._spread @ step), 0))
+        spread = self._widened(self._spread, step, (_DRIFT_ROOM * self._design.is_exponential, 0))
+        distance = math.sqrt(max(float(step @ spread @ step), 0))
         return _CURVING[self._design.family] * math.sqrt(min(5 / len(step), 1)) * distance
 
-    def measure_information(self, coefficients: Floats, length: float, pick: float, share: float) -> None:
-        clipper = self.clipper("information", coefficients, length, pick)
-        measured = clipper.matrix(self._design.at(coefficients), share)
-        self._measured.append((coefficients, measured, _SHORTFALL / length**2))
+    def record(self, coefficients: Floats, measured: NoisyMatrix, length: float) -> None:
+        """Information that was clipped at `length` upper quartiles."""
+        self._measured.append((coefficients, measured, length))
         information, intercept = self.information(coefficients), len(self._design.predictors)
         guess = self._ridged(self._prepared.spread, 1) * information.floored()[intercept, intercept]
         floored = information.pooled(NoisyMatrix(guess, _GUESS_ERROR * guess)).floored()
         self._spread = floored / floored[intercept, intercept]
 
     def information(self, coefficients: Floats) -> NoisyMatrix:
-        """All measurements, each counting for less the further off it was taken."""
+        """The measurements, each counting for less the further off it was taken."""
         moved = [
-            self.carried(self._grown(matrix, coefficients - place), place, coefficients, shortfall)
-            for place, matrix, shortfall in self._measured
+            self.carried(
+                self._grown(matrix, coefficients - place), place, coefficients, _SHORTFALL / length**2
+            )
+            for place, matrix, length in self._measured
+            if length >= _OUTDATED * self._measured[-1][2]
         ]
         return reduce(NoisyMatrix.pooled, moved)
 
@@ -77,7 +88,7 @@ class Geometry:
         natural = self._ridged(natural, length**2 / 4 if is_score else length) * self._sizes[moment]
         shape = self._widened(natural, coefficients, _SCORE_ROOM if is_score else _INFORMATION_ROOM)
         guess = Clipper(self._purse, moment, shape, natural if is_score else None)
-        found = guess.at_upper_quartile(self._design.at(coefficients), share)
+        found = guess.at_upper_quartile(self._design.at(coefficients), share) if share else guess
         self._sizes[moment] *= length_between(found.shape, shape) ** 2
         return found.stretched(length)
 
@@ -89,6 +100,15 @@ class Geometry:
         typical = np.trace(np.linalg.solve(clipper.shape, self._spread)) ** 0.5
         typical *= (0.7 * len(clipper.shape)) ** 0.5 if self._purse.curator.budget.pure else 1
         return clipper.stretched(max(events * typical * self._prepared.event_size, 1))
+
+    def sparing_rare(self, clipper: Clipper, quartile: Clipper) -> Clipper:
+        """With room for an ordinary residual at each rare value, whose few holders do not show in the tail."""
+        intercept = len(self._design.predictors)
+        usual = _RARE_ROOM * power(quartile.shape, -1)[intercept, intercept] ** -0.5
+        extremes = self._prepared.pseudo_rows * max(usual, 1.6 * _RARE_ROOM * self._prepared.event_size) ** 2
+        return replace(
+            clipper, shape=NoisyMatrix(clipper.shape, extremes).mapped(lambda values: values.clip(min=1))
+        )
 
     def squared_scores(self, of_scores: Clipper, coefficients: Floats, share: float) -> Floats:
         """Drawn towards a multiple of the information, as they are if the model holds and rows are independent."""

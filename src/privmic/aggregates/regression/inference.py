@@ -13,6 +13,7 @@ _PRIOR_STD, _INTERCEPT_STD = 3.0, 50.0  # of centred and scaled terms
 _USUAL_STEP = 0.5
 _MAX_PRIOR_SHARE = 0.25
 _LARGE_EFFECT, _MAX_LARGE_STD, _MAX_EFFECT = 2.0, 0.5, 7.0
+_SLOPE_DOUBT = 0.2  # the share by which the information may differ from the slope of the clipped score
 _DOUBT = 1.6  # the standard errors by which noise may have raised the information
 
 
@@ -60,7 +61,12 @@ def conclude(
     step, noise = _posterior(design, score, information.floored(), score.noise)
     # As in Fieller's interval, a direction whose information noise could have made is left wholly open.
     least = information.mapped(lambda values: np.sqrt(np.maximum(np.maximum(values, 0) ** 2 - _DOUBT**2, 0)))
-    errors = sampling + bias + score.noise + information.drifted(0.1).error_on(np.outer(step, step) + noise)
+    errors = (
+        sampling
+        + bias
+        + score.noise
+        + information.drifted(_SLOPE_DOUBT).error_on(np.outer(step, step) + noise)
+    )
     covariance = _posterior(design, score, least, errors)[1]
     if design.baseline is not None:
         covariance += np.diag((design.baseline.roughness * optimum) ** 2)

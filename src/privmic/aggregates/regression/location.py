@@ -16,18 +16,21 @@ STEP = "centre and scale the columns"
 _POWERS = 2.0 ** (np.arange(-40 * 8, 64 * 8) / 8)
 _FINE_CELLS = 1024
 _MEDIAN, _TWO_THIRDS = Fraction(1, 2), Fraction(2, 3)
-_MEDIAN_PRECISION, _SPREAD_PRECISION, _FAR_PRECISION = 20, 45, 60
+_MEDIAN_PRECISION, _SPREAD_PRECISION, _FAR_PRECISION = 32, 45, 130
+_TIES_PRECISION = 25
 _FAR = 2.5  # scales from the centre, where a normal column has next to nobody
+_LONG_TAIL = 0.04  # the share of people that far out which makes a tail as long as any, and counts as 1
+_EVEN_TAIL, _SKEWED_TAIL, _TAIL_DOUBT = 0.3, 1.7, 0.5  # what is expected of it beforehand
 
 
 def locate(purse: Purse, term: NumberTerm, most: float) -> tuple[NumberTerm, float, float]:
-    """The term about its median and in about standard deviations, and the shares of people at it and far from it.
+    """The term about its median and in about standard deviations, the share of people at that, and its long tail.
 
     The scale is that of the others alone, so a column that is mostly zeros is scaled as an indicator is.
     """
     low, high = term.bounds
     edges = np.concatenate([-_POWERS, _POWERS, np.linspace(low, high, 257)])
-    for precision, part in ((_MEDIAN_PRECISION, 0.2), (_MEDIAN_PRECISION / 2, 0.05)):
+    for precision, part in ((_MEDIAN_PRECISION, 0.17), (0.9 * _MEDIAN_PRECISION, 0.1)):
         edges = np.unique(edges.clip(low, high))
         edges = np.append(edges, np.nextafter(edges[-1], np.inf))
         # Next to a mass of zeros, the many empty cells of tiny numbers would outweigh it.
@@ -39,20 +42,33 @@ def locate(purse: Purse, term: NumberTerm, most: float) -> tuple[NumberTerm, flo
         edges = np.linspace(edges[max(cell - 1, 0)], edges[min(cell + 2, len(edges) - 1)], _FINE_CELLS)
     centre = float(start + stop) / 2
     tie = max(stop - start, abs(centre) * 1e-12, _POWERS[0])
-    others = _count_past(purse, term, centre, tie, purse.share(_MEDIAN_PRECISION, 0.1 * most))
-    spread = replace(purse, people=max(others.counts[0], others.std))
-    scale = _spread(purse, term, centre, tie, spread.share(_SPREAD_PRECISION, 0.4 * most))
-    far = _count_past(purse, term, centre, max(_FAR * scale, tie), purse.share(_FAR_PRECISION, 0.25 * most))
-    far_people = max(float(far.counts[0]) - 0.7 * far.std, 0)
-    return (
-        replace(term, centre=centre, scale=scale),
-        max(1 - spread.people / purse.people, 0),
-        far_people / purse.people,
+    (others,) = purse.curator.measure(
+        STEP, [_by_distance(term, centre, np.array([tie]))], [purse.share(_TIES_PRECISION, 0.08 * most)]
     )
+    spread = replace(purse, people=max(others.counts[0], others.std))
+    for _ in range(2):
+        scale = _spread(purse, term, centre, tie, spread.share(_SPREAD_PRECISION, 0.45 * most))
+        term, tie = replace(term, centre=centre, scale=scale), _FAR * scale
+        sides = _count_sides(purse, term, purse.share(_FAR_PRECISION, 0.2 * most))
+        # With few people off the centre, noise can pick a scale that is far too small. Most are then far out.
+        if sides.counts[0] < max(0.4 * spread.people, 2.5 * sides.std):
+            break
+    return term, max(1 - spread.people / purse.people, 0), _long_tail(sides, spread.people)
 
 
-def _count_past(purse: Purse, term: NumberTerm, centre: float, distance: float, share: float) -> NoisyCounts:
-    return purse.curator.measure(STEP, [_by_distance(term, centre, np.array([distance]))], [share])[0]
+def _count_sides(purse: Purse, term: NumberTerm, share: float) -> NoisyCounts:
+    """The people who are far out, those between one scale and that far below the centre, and those above it."""
+    edges = term.centre + term.scale * np.array([-np.inf, -_FAR, -1, 1, _FAR, np.inf])
+    cells = Axis.of(Magnitudes(term.field, edges), np.array([0, 1, 3, 2, 0, 3]))
+    return purse.curator.measure(STEP, [Marginal((cells,))], [share])[0]
+
+
+def _long_tail(sides: NoisyCounts, people: float) -> float:
+    """From 0 to 1. Where noise hides the few who are far out, a lopsided column is taken to have them."""
+    (far, below, above, _), std, full = sides.counts, sides.std, _LONG_TAIL * people
+    expected = _SKEWED_TAIL * abs(above - below) / (abs(above) + abs(below) + std) - _EVEN_TAIL
+    trust = 1 / (1 + (std / full / _TAIL_DOUBT) ** 2)
+    return float(np.clip(expected + trust * ((far - 0.5 * std) / full - expected), 0, 1))
 
 
 def _by_distance(term: NumberTerm, centre: float, distances: Floats) -> Marginal:

@@ -32,8 +32,8 @@ from privmic.schema.conditions import Among
 from privmic.schema.names import quoted
 
 # The most that each part may spend.
-_CENTRING_SHARE, _BASELINE_SHARE, _WEIGHT_SHARE = 0.2, 0.2, 0.04
-_LONG_TAIL = 0.04  # the share of people far from the centre that makes a tail as long as any
+_CENTRING_SHARE, _BASELINE_SHARE, _WEIGHT_SHARE = 0.25, 0.2, 0.04
+_SURE_EVENTS = 7  # times the noise on their count
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,9 @@ def prepare(curator: Curator, formula: Formula, columns: Mapping[str, Column]) -
     purse = Purse.counted(curator.transformed(complete_rows(formula, columns)))
     sample = purse.one_row_each()
     most = _CENTRING_SHARE / len(formula.names)
-    counts = {name: _count_levels(sample, coding, most / 2) for name, coding in codings.items()}
+    counts = {
+        name: _count_levels(sample, coding, most, name == formula.binary) for name, coding in codings.items()
+    }
     kept = Grouping(tuple(codings.values()), tuple(map(len, counts.values())))
     purse = replace(purse, curator=purse.curator.transformed(InGroups(kept)))
 
@@ -100,9 +102,13 @@ def prepare(curator: Curator, formula: Formula, columns: Mapping[str, Column]) -
     )
 
 
-def _count_levels(sample: Purse, coding: Labels, most: float) -> Floats:
+def _count_levels(sample: Purse, coding: Labels, most: float, is_binary: bool) -> Floats:
     """Without a last level `(other)`, unless more people are pooled there than noise explains."""
-    (answer,) = sample.curator.measure(STEP, [Marginal.of(coding)], [sample.share(35, most)])
+    shares = [sample.share(35, most / 3)]
+    (answer,) = sample.curator.measure(STEP, [Marginal.of(coding)], shares)
+    if is_binary and (rarest := answer.counts[:2].min()) < _SURE_EVENTS * answer.std:
+        share = replace(sample, people=max(rarest, answer.std)).share(_SURE_EVENTS, most - shares[0])
+        (answer,) = sample.curator.measure(STEP, [Marginal.of(coding)], [max(share, shares[0])])
     counts = answer.counts[:-1]
     is_empty = coding.labels[-1] == OTHER and counts[-1] < 4 * answer.std
     return np.maximum(counts[: len(counts) - is_empty], answer.std / 2)
@@ -125,7 +131,7 @@ def _centred_levels(name: str, coding: Labels, counts: Floats, is_binary: bool) 
 
 
 def _centred_number(sample: Purse, term: NumberTerm, most: float) -> _Centred:
-    term, ties, far = locate(sample, term, most)
+    term, ties, long_tail = locate(sample, term, most)
     mean = term.centre + (1 - ties) * (0.2 + ties) * term.scale
     return _Centred(
         [term],
@@ -133,7 +139,7 @@ def _centred_number(sample: Purse, term: NumberTerm, most: float) -> _Centred:
         np.array([[ties**2 + 0.05]]),
         mean,
         1 - ties,
-        min(far / (1.01 - ties) / _LONG_TAIL, 1),
+        long_tail,
     )
 
 

@@ -16,9 +16,8 @@ from privmic.errors import TooFewPeopleError
 from privmic.privacy.selection import pick_epsilon
 
 _COUNT_SHARE = 0.004
-_LEAST_PART = (
-    0.12  # of what a question may cost: where that buys more than it needs, it makes a wild answer rarer
-)
+# Of what a question may cost. Where that buys more than it needs, it makes a wild answer rarer.
+_MIN_PART = 0.06
 _MIN_PEOPLE, _MIN_SIGNAL = 20, 50
 _LONG = 2**20
 
@@ -55,7 +54,7 @@ class Purse:
     def share(self, precision: float, most: float) -> float:
         """What it costs to make a count's noise `precision` times smaller than the people, up to `most`."""
         wanted = 1.4 * precision / self.signal if self.curator.budget.pure else (precision / self.signal) ** 2
-        return float(np.clip(wanted, _LEAST_PART * most, most))
+        return float(np.clip(wanted, _MIN_PART * most, most))
 
     def quantile_cell(
         self,

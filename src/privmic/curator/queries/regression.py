@@ -27,39 +27,72 @@ class ClippedSum(Aggregate):
     moment: Moment
     whitening: Floats
     pure: bool
-    yielding: tuple[
-        float, ...
-    ] = ()  # of a score: how readily each entry gives way to clipping, if not all alike
+    yielding: tuple[float, ...] = ()  # of a score: how readily each entry gives way, if not all alike
     needs_truncation = False
 
-    def sensitivity(self, bounds: ContributionBounds) -> Sensitivity:
-        """A person adds one vector, whose L1 norm if pure, or else L2 norm, is at most BOUND ticks."""
+    @property
+    def entries(self) -> int:
         size = len(self.whitening)
-        entries = size if self.moment == "score" else size * (size + 1) // 2
-        return Sensitivity(BOUND * (1 if self.pure else math.isqrt(entries) + 1), BOUND**2)
+        return size if self.moment == "score" else size * (size + 1) // 2
+
+    def sensitivity(self, bounds: ContributionBounds) -> Sensitivity:
+        return _of_one_vector(self.entries, self.pure)
 
     def exact(self, partition: Partition) -> Integers:
-        return self.sum_and_lengths(partition)[0]
+        return self.clipped(partition)[0]
 
-    def sum_and_lengths(self, partition: Partition) -> tuple[Integers, Floats]:
+    def clipped(
+        self, partition: Partition, limits: Integers | int = BOUND, censors: bool = False
+    ) -> tuple[Integers, Floats, Integers]:
+        """As `clipped_sum` gives it."""
         is_information = self.moment == "information"
         with np.errstate(all="ignore"):  # a warning would betray one row
-            of_rows = self.likelihood.information_roots if is_information else self.likelihood.scores
-            vectors = np.ascontiguousarray(of_rows(partition))
+            vectors = (self.likelihood.information_roots if is_information else self.likelihood.scores)(
+                partition
+            )
         people = partition.people
         rows = np.argsort(people, kind="stable")
         ends = np.append(run_starts(people[rows]), len(rows))[1:]
-        whitening = np.ascontiguousarray(self.whitening)
         return clipped_sum(
-            vectors,
+            np.ascontiguousarray(vectors),
             rows,
             ends,
-            whitening,
+            np.full(len(ends), limits),
+            np.ascontiguousarray(self.whitening),
             np.array(self.yielding, dtype=np.float64),
             is_information,
             self.moment == "squared score",
+            censors,
             self.pure,
         )
+
+
+@dataclass(frozen=True)
+class ScoreAndInformation(Aggregate):
+    """Each person's score, clipped to `reach`, and then their information, clipped to the room that the score leaves.
+
+    Most scores are far shorter than the longest that must be allowed, so the information costs next to nothing.
+    In a Cox model, a row whose time at risk alone is clipped loses its event too. That is follow-up stopped early,
+    which leaves the score's mean at 0, as clipping alone would not.
+    """
+
+    score: ClippedSum
+    information: ClippedSum
+    reach: float
+    needs_truncation = False
+
+    def sensitivity(self, bounds: ContributionBounds) -> Sensitivity:
+        assert self.score.pure == self.information.pure
+        return _of_one_vector(self.score.entries + self.information.entries, self.score.pure)
+
+    def exact(self, partition: Partition) -> Integers:
+        score, _, rooms = self.score.clipped(partition, min(int(self.reach * BOUND), BOUND), censors=True)
+        return np.concatenate([score, self.information.clipped(partition, rooms)[0]])
+
+
+def _of_one_vector(entries: int, pure: bool) -> Sensitivity:
+    """A person adds one vector, whose L1 norm if pure, or else L2 norm, is at most BOUND ticks."""
+    return Sensitivity(BOUND * (1 if pure else math.isqrt(entries) + 1), BOUND**2)
 
 
 @dataclass(frozen=True)
@@ -75,7 +108,7 @@ class PeopleByLength(Aggregate):
         return Sensitivity(1, 1)
 
     def exact(self, partition: Partition) -> Integers:
-        lengths = self.summed.sum_and_lengths(partition)[1]
+        lengths = self.summed.clipped(partition)[1]
         return np.bincount(np.searchsorted(self.edges, lengths), minlength=len(self.edges) + 1)
 
 

@@ -82,18 +82,21 @@ class Likelihood:
     mean_weight: float = 1.0
 
     def scores(self, partition: Partition) -> Floats:
-        """[1, row, coefficient]: the gradient of each row's log likelihood."""
+        """[layer, row, coefficient]: vectors that add up to the gradient of each row's log likelihood.
+
+        A Cox model has two layers: that of the time at risk, then that of the event.
+        """
         design, linear = self._design(partition)
-        outcome = self.outcome.values(partition)
+        outcome, weights = self.outcome.values(partition), self._weights(partition)
         if self.hazard is None:
-            design *= (outcome - self._mean(linear))[:, None]
-        else:
-            pieces, cumulative, in_time = self.hazard.follow(partition)
-            events, expected = (outcome * in_time)[:, None], _exp(linear)[:, None] * cumulative
-            design[:, : len(self.predictors)] *= events - expected[:, :1]
-            design[:, len(self.predictors) :] = events * self.hazard.trends[pieces] - expected
-        design *= self._weights(partition)[:, None]
-        return design[None]
+            design *= (weights * (outcome - self._mean(linear)))[:, None]
+            return design[None]
+        pieces, cumulative, in_time = self.hazard.follow(partition)
+        layers, first = np.stack([design, design]), len(self.predictors)
+        layers[0, :, :first] *= cumulative[:, :1]
+        layers[0, :, first:], layers[1, :, first:] = cumulative, self.hazard.trends[pieces]
+        layers *= (weights * np.stack([-_exp(linear), outcome * in_time]))[:, :, None]
+        return layers
 
     def information_roots(self, partition: Partition) -> Floats:
         """[layer, row, coefficient]: vectors whose outer products add up to each row's information."""

@@ -22,25 +22,30 @@ def clipped_sum(
     vectors: Floats,
     rows: Integers,
     ends: Integers,
+    limits: Integers,
     whitening: Floats,
     yielding: Floats,
     square_rows: bool,
     square_people: bool,
+    censors: bool,
     pure: bool,
-) -> tuple[Integers, Floats]:
-    """The sum over people, and each one's length before clipping: in the L1 norm if `pure`, else in L2.
+) -> tuple[Integers, Floats, Integers]:
+    """The sum over people, each one's length before clipping, and the room that each leaves within BOUND.
 
-    `vectors` is [layer, row, entry]. Each person's `rows` stand together and stop at one of the `ends`. A square
-    is the upper triangle of an outer product, with the entries off its diagonal times √2 to keep its length.
+    A person is clipped to their own of the `limits`: in the L1 norm if `pure`, else in L2. `vectors` is [layer, row,
+    entry]. Each person's `rows` stand together and stop at one of the `ends`. A square is the upper triangle of an
+    outer product, with the entries off its diagonal times √2 to keep its length. If it `censors`, a row whose first
+    layer alone is past the limit loses its others.
     """
     size = len(whitening)
     cells = size * (size + 1) // 2
     total = np.zeros(cells if square_rows or square_people else size, dtype=np.int64)
-    lengths, vector = np.empty(len(ends)), np.empty(size)
+    lengths, rooms, vector = np.empty(len(ends)), np.empty(len(ends), dtype=np.int64), np.empty(size)
     plain, square = np.empty(size, dtype=np.int64), np.empty(cells, dtype=np.int64)
     own = square if square_rows or square_people else plain
     for person in range(len(ends)):
         plain[:], own[:] = 0, 0
+        limit = limits[person]
         for place in range(ends[person - 1] if person else 0, ends[person]):
             for layer in range(len(vectors)):
                 for entry in range(size):
@@ -50,20 +55,23 @@ def clipped_sum(
                     vector[entry] = value
                 if square_rows:
                     _add_square(vector, square)
-                else:
-                    for entry in range(size):
-                        plain[entry] += _ticks(vector[entry])
+                    continue
+                for entry in range(size):
+                    plain[entry] += _ticks(vector[entry])
+                if censors and _length(vector, pure) * BOUND > limit:
+                    break
         if square_people:
             for entry in range(size):
                 vector[entry] = plain[entry] / BOUND
             _add_square(vector, square)
-        lengths[person] = _length(own, pure)
-        if lengths[person] > 1 and len(yielding):
-            _draw_in(own, yielding, pure)
-        _clip(own, pure)
+        length = _length(own, pure)
+        if length > limit and len(yielding):
+            _draw_in(own, limit, yielding, pure)
+        _clip(own, limit, pure)
+        lengths[person], rooms[person] = length / BOUND, _room(own, pure)
         for entry in range(len(own)):
             total[entry] += own[entry]
-    return total, lengths
+    return total, lengths, rooms
 
 
 @compiled()
@@ -81,13 +89,13 @@ def _add_square(vector: Floats, square: Integers) -> None:
 
 
 @compiled()
-def _draw_in(ticks: Integers, yielding: Floats, pure: bool) -> None:
-    """To about the bound, by dividing each entry by 1 + λ times its `yielding`. The guarantee does not rest on it."""
+def _draw_in(ticks: Integers, limit: int, yielding: Floats, pure: bool) -> None:
+    """To about the limit, by dividing each entry by 1 + λ times its `yielding`. The guarantee does not rest on it."""
     low, high = 1e-3, 1e9
     for _ in range(16):
         middle, length = math.sqrt(low * high), 0.0
         for entry in range(len(ticks)):
-            part = abs(ticks[entry]) / (1 + middle * yielding[entry]) / BOUND
+            part = abs(ticks[entry]) / (1 + middle * yielding[entry]) / limit
             length += part if pure else part * part
         low, high = (middle, high) if length > 1 else (low, middle)
     for entry in range(len(ticks)):
@@ -95,16 +103,30 @@ def _draw_in(ticks: Integers, yielding: Floats, pure: bool) -> None:
 
 
 @compiled()
-def _length(ticks: Integers, pure: bool) -> float:
+def _length(vector: Floats | Integers, pure: bool) -> float:
     total = 0.0
-    for tick in ticks:
-        total += abs(tick / BOUND) if pure else (tick / BOUND) ** 2
+    for entry in vector:
+        total += abs(float(entry)) if pure else float(entry) ** 2
     return total if pure else math.sqrt(total)
 
 
 @compiled()
-def _clip(ticks: Integers, pure: bool) -> None:
-    """Shorten in place to at most BOUND, rounding every entry towards 0."""
+def _room(ticks: Integers, pure: bool) -> int:
+    """How long more entries may be, if with these they are to stay within BOUND."""
+    left = BOUND if pure else BOUND**2
+    for tick in ticks:
+        left -= abs(tick) if pure else tick * tick
+    if pure:
+        return left
+    root = int(math.sqrt(left))
+    while root * root > left:
+        root -= 1
+    return root
+
+
+@compiled()
+def _clip(ticks: Integers, limit: int, pure: bool) -> None:
+    """Shorten in place to at most `limit`, which is at most BOUND, rounding every entry towards 0."""
     largest, shift, length = 0, 0, 0
     for tick in ticks:
         largest = max(largest, abs(tick))
@@ -116,6 +138,6 @@ def _clip(ticks: Integers, pure: bool) -> None:
         squares, length = length, int(math.sqrt(length))
         while length * length < squares:
             length += 1
-    if length > BOUND:  # as it always is after a shift
+    if length > limit:  # as it always is after a shift
         for entry in range(len(ticks)):
-            ticks[entry] = np.sign(ticks[entry]) * ((abs(ticks[entry]) >> shift) * BOUND // length)
+            ticks[entry] = np.sign(ticks[entry]) * ((abs(ticks[entry]) >> shift) * limit // length)
