@@ -9,7 +9,14 @@ from scipy.stats import binom
 
 import privmic
 from privmic.aggregates.regression import newton
+from privmic.aggregates.regression.baseline import Baseline
 from privmic.api.regress import regress
+from privmic.curator.backends.partition import Partition
+from privmic.curator.queries.regression import ClippedSum, ScoreAndInformation
+from privmic.curator.queries.regression_rows import Likelihood, NumberTerm
+from privmic.curator.queries.regression_sums import BOUND
+from privmic.io.reading import read_table
+from privmic.schema.coding import Field
 
 pytestmark = pytest.mark.usefixtures("seeded_noise")
 
@@ -137,6 +144,32 @@ def test_rare_events_are_not_clipped_away():
     result = fit(table, "logistic")
     assert (np.abs(result["estimate"] - unaided(table, "logistic")) < 2.5 * result["standard_error"]).all()
     assert result["standard_error"][-1] < 0.3
+
+
+@pytest.mark.parametrize("family", ["linear", "cox"])
+def test_rough_rounds_on_a_part_of_many_people_lose_nothing(family):
+    table = trial(60_000)
+    result = fit(table, family, epsilon=3)
+    assert (np.abs(result["estimate"] - unaided(table, family)) < 0.6 * result["standard_error"]).all()
+
+
+def test_without_delta_most_terms_are_determined():
+    errors = np.array([fit(trial(4000, seed), "linear", delta=0)["standard_error"][-1] for seed in range(9)])
+    assert np.median(errors) < 0.1
+
+
+def test_a_cox_row_that_is_clipped_leaves_the_score_unbiased():
+    """At the true hazard of 1, with a clip that a third of the rows reach."""
+    table = pl.DataFrame({"time": np.random.default_rng(0).exponential(size=20_000), "event": True})
+    time = NumberTerm(Field("time", "float"))
+    baseline = Baseline(time, np.array([0.0, 50.0]), np.array([50.0]), np.ones((1, 1)))
+    likelihood = Likelihood(
+        "cox", (), NumberTerm(Field("event", "boolean")), np.zeros(1), baseline.hazard(np.zeros(0))
+    )
+    score, information = (ClippedSum(likelihood, each, np.eye(1), False) for each in ("score", "information"))
+    rows = Partition(read_table(table, None).columns, None)
+    assert abs(ScoreAndInformation(score, information, 1).exact(rows)[0] / BOUND) < 500
+    assert score.exact(rows)[0] / BOUND > 2000
 
 
 def test_weights_and_conditions_choose_the_population():

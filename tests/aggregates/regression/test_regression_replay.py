@@ -7,6 +7,7 @@ import pytest
 from replay import LeakError, assert_replays, exercises
 from wards import SCHEMA, neighbours, wards
 
+from privmic.aggregates.regression import spending
 from privmic.api.regress import regress
 from privmic.curator.backends.partition import Partition
 from privmic.curator.queries import regression
@@ -14,6 +15,7 @@ from privmic.curator.queries.regression import (
     ClippedSum,
     LengthQuantile,
     PeopleByLength,
+    PersonByPerson,
     QuantileCell,
     ScoreAndInformation,
 )
@@ -45,10 +47,16 @@ def published(**options):
     ],
     ids=["declared", "discovered", "pure", "weighted", "cox"],
 )  # fmt: skip
-@exercises(ClippedSum, ScoreAndInformation, QuantileCell, LengthQuantile, PeopleByLength)
+@exercises(PersonByPerson, ClippedSum, ScoreAndInformation, QuantileCell, LengthQuantile, PeopleByLength)
 def test_every_family(options):
     recording = assert_replays(published(**options), VISITS, neighbours(VISITS))
     assert not isinstance(recording.output, str)
+
+
+def test_rough_rounds_on_a_part_of_the_people(monkeypatch):
+    for name, value in {"_ENOUGH_PEOPLE": 300, "_ENOUGH_SIGNAL": 0, "_ENOUGH_RARE": 0}.items():
+        monkeypatch.setattr(spending, name, value)
+    assert_replays(published(**LOGISTIC, schema=SCHEMA), VISITS, neighbours(VISITS))
 
 
 def test_the_verdict_of_too_few_people():

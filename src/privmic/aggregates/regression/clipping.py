@@ -35,6 +35,10 @@ class NoisyScore:
     value: Floats
     noise: Floats
 
+    def size(self, sampling: Floats | float) -> float:
+        """The root mean square of its entries, in the standard errors that its noise and this covariance give."""
+        return float(np.sqrt(self.value @ power(self.noise + sampling, -1) @ self.value / len(self.value)))
+
     @classmethod
     def mean(cls, scores: Sequence[Self], weights: Floats) -> Self:
         """The score is all but linear near the optimum, so the mean of some is the score at their mean."""
@@ -63,6 +67,9 @@ class Clipper:
         return replace(
             self, shape=self.shape * factor, natural=None if self.natural is None else self.natural * factor
         )
+
+    def of(self, purse: Purse) -> Self:
+        return replace(self, purse=purse)
 
     def at_upper_quartile(self, likelihood: Likelihood, share: float) -> Self:
         """The clipper that about a quarter of the people pass. It is expected to be near this one."""
@@ -100,7 +107,7 @@ class Clipper:
 
     def _measure(self, step: str, query: Aggregate, share: float) -> tuple[Floats, float]:
         (answer,) = self.purse.curator.measure(step, [query], [share])
-        return answer.counts / BOUND, answer.std / BOUND
+        return answer.counts / BOUND / self.purse.rate, answer.std / BOUND / self.purse.rate
 
     def _query(self, likelihood: Likelihood) -> ClippedSum:
         axes, yielding = self._axes

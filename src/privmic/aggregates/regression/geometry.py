@@ -33,7 +33,7 @@ _CHANCE_MISFIT = (
 
 class Geometry:
     def __init__(self, prepared: Prepared) -> None:
-        self._prepared, self._design, self._purse = prepared, prepared.design, prepared.purse
+        self._prepared, self._design, self._purse = prepared, prepared.design, prepared.rough
         size = self._design.size
         self._spread = prepared.spread + 0.01 * prepared.pseudo_rows  # a row's second moments, about
         self._measured: list[tuple[Floats, NoisyMatrix, float]] = []
@@ -114,7 +114,9 @@ class Geometry:
         """Drawn towards a multiple of the information, as they are if the model holds and rows are independent."""
         assert of_scores.natural is not None
         shape = self._widened(of_scores.natural, coefficients, _INFORMATION_ROOM)
-        measured = Clipper(self._purse, "squared score", shape).matrix(self._design.at(coefficients), share)
+        measured = Clipper(of_scores.purse, "squared score", shape).matrix(
+            self._design.at(coefficients), share
+        )
         root, inverse = power(measured.error, 0.5), power(measured.error, -0.5)
         value, expected = (
             inverse @ each @ inverse for each in (measured.value, self.information(coefficients).floored())
@@ -140,7 +142,7 @@ class Geometry:
         prepared, count = self._prepared, len(self._design.predictors)
         effects = (np.abs(coefficients) * self._spread.diagonal() ** 0.5)[:count].clip(max=_MAX_EFFECT)
         extra = prepared.long_tails * (room[0] + room[1] * effects * prepared.growth * prepared.long_tails)
-        extra *= min(self._purse.signal / _SURE_SIGNAL, 1) ** 2
+        extra *= min(prepared.purse.signal / _SURE_SIGNAL, 1) ** 2
         # Far out, the other terms no longer rise with it, unless they have long tails too.
         rising = np.pad(prepared.long_tails, (0, len(shape) - count))
         lines = shape[:count] * np.maximum(np.eye(count, len(shape)), _FOLLOWING + (1 - _FOLLOWING) * rising)

@@ -22,6 +22,7 @@ from privmic.arrays import Floats
 from privmic.curator.curator import Curator
 from privmic.curator.grouping import Grouping
 from privmic.curator.queries.marginals import Marginal
+from privmic.curator.queries.regression import PersonByPerson
 from privmic.curator.queries.regression_rows import LevelTerm, NumberTerm, Term
 from privmic.curator.transformations import Filter, InGroups
 from privmic.curator.weights import MAX_WEIGHT, Weight
@@ -41,6 +42,7 @@ class Prepared:
     """`spread` is a guess at one row's second moments. `pseudo_rows` is those of a row at each rare extreme."""
 
     purse: Purse  # of the complete rows
+    rough: Purse  # of enough of them for rough questions
     design: Design
     spread: Floats
     pseudo_rows: Floats
@@ -55,14 +57,14 @@ class _Centred:
     spread: Floats
     pseudo_rows: Floats
     mean: float  # of the last term, roughly, before centring
-    event_share: float  # of the people, those who stand out from the rest
+    rarest: float  # the share of the people who hold the rarest value, or a number that is not the usual one
     long_tail: float = 0.0
 
 
 def prepare(curator: Curator, formula: Formula, columns: Mapping[str, Column]) -> Prepared:
     """A row counts only if none of the formula's cells is missing. A column of type weight weighs the rows."""
     codings = {name: labels_in(name, columns[name]) for name in formula.names if columns[name].labels}
-    purse = Purse.counted(curator.transformed(complete_rows(formula, columns)))
+    purse = Purse.counted(curator.transformed(complete_rows(formula, columns)).transformed(PersonByPerson()))
     sample = purse.one_row_each()
     most = _CENTRING_SHARE / len(formula.names)
     counts = {
@@ -82,7 +84,7 @@ def prepare(curator: Curator, formula: Formula, columns: Mapping[str, Column]) -
         formula.family, [term for part in parts for term in part.terms], outcome.terms[-1], outcome.mean
     )
     design = _weighted(design, sample, {name: columns[name] for name in columns if name not in formula.names})
-    event_size = 1 - 1.2 * outcome.event_share
+    event_size = 1 - 1.2 * (min(outcome.mean, 1 - outcome.mean) if formula.binary else outcome.rarest)
     if isinstance(event := design.outcome, LevelTerm):
         happened = sample.curator.transformed(Filter([Among(event.coding, (event.code,))]))
         cases = Purse(happened, counts[event.coding.field.name][event.code])
@@ -93,6 +95,7 @@ def prepare(curator: Curator, formula: Formula, columns: Mapping[str, Column]) -
     others = np.eye(design.size - len(design.predictors))
     return Prepared(
         purse,
+        purse.enough(min(part.rarest for part in (*parts, outcome))),
         design,
         block_diag(*(part.spread for part in parts), others),
         block_diag(*(part.pseudo_rows for part in parts), 0.05 * others),
@@ -126,7 +129,7 @@ def _centred_levels(name: str, coding: Labels, counts: Floats, is_binary: bool) 
         extremes.T * shares @ extremes,
         extremes.T @ extremes,
         shares[last],
-        min(shares[last], 1 - shares[last]),
+        shares[: last + 1].min(),
     )
 
 

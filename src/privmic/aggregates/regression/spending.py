@@ -11,6 +11,7 @@ from privmic.curator.curator import Curator
 from privmic.curator.queries.base import Aggregate
 from privmic.curator.queries.people import PeopleByRows
 from privmic.curator.queries.regression import QuantileCell
+from privmic.curator.transformations import Subsample
 from privmic.curator.truncation import ContributionBounds, Truncation
 from privmic.errors import TooFewPeopleError
 from privmic.privacy.selection import pick_epsilon
@@ -19,6 +20,7 @@ _COUNT_SHARE = 0.004
 # Of what a question may cost. Where that buys more than it needs, it makes a wild answer rarer.
 _MIN_PART = 0.06
 _MIN_PEOPLE, _MIN_SIGNAL = 20, 50
+_ENOUGH_PEOPLE, _ENOUGH_SIGNAL, _ENOUGH_RARE = 15_000, 3000, 150
 _LONG = 2**20
 
 
@@ -26,6 +28,7 @@ _LONG = 2**20
 class Purse:
     curator: Curator
     people: float  # a noisy count
+    rate: float = 1.0  # the share of all the people that these are
 
     @classmethod
     def counted(cls, curator: Curator) -> Self:
@@ -41,6 +44,14 @@ class Purse:
 
     def one_row_each(self) -> Self:
         return replace(self, curator=self.curator.transformed(Truncation(ContributionBounds.of(1))))
+
+    def enough(self, rarest: float) -> Self:
+        """As few of the people as rough questions need, given the share of them that hold the rarest value."""
+        noise = self.noise(1.0)
+        needed = max(_ENOUGH_PEOPLE, _ENOUGH_SIGNAL * noise, _ENOUGH_RARE * max(noise, 3) / max(rarest, 1e-9))
+        if (rate := needed / self.people) > 0.5:
+            return self
+        return type(self)(self.curator.transformed(Subsample(rate)), needed, rate)
 
     @property
     def signal(self) -> float:

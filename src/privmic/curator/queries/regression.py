@@ -13,10 +13,18 @@ from privmic.curator.grouping import run_starts
 from privmic.curator.queries.base import Aggregate, Ask, Selection
 from privmic.curator.queries.regression_rows import Likelihood
 from privmic.curator.queries.regression_sums import BOUND, clipped_sum
+from privmic.curator.transformations import Transformation
 from privmic.curator.truncation import ContributionBounds
 from privmic.privacy.noise import Sensitivity
 
 Moment = Literal["score", "information", "squared score"]
+
+
+class PersonByPerson(Transformation):
+    """The same rows with each person's together, which no answer depends on and which makes the sums quick."""
+
+    def apply(self, partition: Partition, key: int) -> Partition:
+        return partition if partition.id_column is None else partition.take(np.argsort(partition.people))
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,8 @@ def clipped_sum(
     plain, square = np.empty(size, dtype=np.int64), np.empty(cells, dtype=np.int64)
     own = square if square_rows or square_people else plain
     for person in range(len(ends)):
-        plain[:], own[:] = 0, 0
+        plain.fill(0)
+        own.fill(0)
         limit = limits[person]
         for place in range(ends[person - 1] if person else 0, ends[person]):
             for layer in range(len(vectors)):
@@ -74,12 +75,12 @@ def clipped_sum(
     return total, lengths, rooms
 
 
-@compiled()
+@compiled(inline="always")
 def _ticks(value: float) -> int:
     return 0 if math.isnan(value) else int(np.rint(min(max(value * BOUND, -_MAX_TICKS), _MAX_TICKS)))
 
 
-@compiled()
+@compiled(inline="always")
 def _add_square(vector: Floats, square: Integers) -> None:
     cell = 0
     for first in range(len(vector)):
@@ -102,7 +103,7 @@ def _draw_in(ticks: Integers, limit: int, yielding: Floats, pure: bool) -> None:
         ticks[entry] = int(ticks[entry] / (1 + low * yielding[entry]))
 
 
-@compiled()
+@compiled(inline="always")
 def _length(vector: Floats | Integers, pure: bool) -> float:
     total = 0.0
     for entry in vector:
@@ -110,7 +111,7 @@ def _length(vector: Floats | Integers, pure: bool) -> float:
     return total if pure else math.sqrt(total)
 
 
-@compiled()
+@compiled(inline="always")
 def _room(ticks: Integers, pure: bool) -> int:
     """How long more entries may be, if with these they are to stay within BOUND."""
     left = BOUND if pure else BOUND**2
@@ -124,7 +125,7 @@ def _room(ticks: Integers, pure: bool) -> int:
     return root
 
 
-@compiled()
+@compiled(inline="always")
 def _clip(ticks: Integers, limit: int, pure: bool) -> None:
     """Shorten in place to at most `limit`, which is at most BOUND, rounding every entry towards 0."""
     largest, shift, length = 0, 0, 0
