@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack, cast
 
 from privmic.aggregates.domains import Use
-from privmic.aggregates.regression.formula import Formula, as_read, parse_formula
+from privmic.aggregates.regression.formula import RegressionFormula, as_read, parse_formula
 from privmic.aggregates.regression.newton import fit
 from privmic.aggregates.regression.open_columns import complete_columns
 from privmic.aggregates.regression.preparation import prepare
@@ -79,7 +79,7 @@ def regress(
 
 
 def _regress_table(
-    rows: AskedRows, asked: Callable[[ColumnNames], Formula], can_discover: bool
+    rows: AskedRows, asked: Callable[[ColumnNames], RegressionFormula], can_discover: bool
 ) -> Regression[Any]:
     formula = asked(rows.names)
     if shared := set(rows.weight) & set(formula.names):
@@ -116,7 +116,7 @@ def _regress_table(
     return Regression(table, receipt, checked.style.library, formula)
 
 
-def _uses(formula: Formula, columns: Mapping[str, Column], can_discover: bool) -> list[Use]:
+def _uses(formula: RegressionFormula, columns: Mapping[str, Column], can_discover: bool) -> list[Use]:
     """For each column, a statistic that reads it alike, so that one which could not be read is refused at no cost."""
     untyped = dict.fromkeys(formula.predictors, "histogram" if can_discover else "mean")
     untyped[formula.outcome] = "survival" if formula.family == "cox" else "sum"

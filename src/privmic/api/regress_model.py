@@ -11,7 +11,7 @@ import polars as pl
 
 from privmic.aggregates.regression.design import complete_rows
 from privmic.aggregates.regression.exact import combined, design_for, fit_exactly
-from privmic.aggregates.regression.formula import Formula, as_read
+from privmic.aggregates.regression.formula import RegressionFormula, as_read
 from privmic.api.model import Model
 from privmic.api.regression_result import Regression, described, terms_table
 from privmic.curator.backends.partition import Partition
@@ -39,7 +39,7 @@ def is_model_file(path: object) -> bool:
     return False
 
 
-def regress_model(model: Model[Any], formula: Formula, where: Sequence[str]) -> Regression[Any]:
+def regress_model(model: Model[Any], formula: RegressionFormula, where: Sequence[str]) -> Regression[Any]:
     refuse_broken_fork()
     names = ColumnNames(model.structure.released)
     columns = as_read(formula, names.columns, False)

@@ -11,7 +11,7 @@ from scipy.special import stdtr, stdtrit
 
 from privmic.aggregates.intervals import CONFIDENCE
 from privmic.aggregates.regression.design import Design, term_name
-from privmic.aggregates.regression.formula import Formula
+from privmic.aggregates.regression.formula import RegressionFormula
 from privmic.api.frames import Frame
 from privmic.api.summaries import Summary
 from privmic.arrays import Floats
@@ -28,7 +28,7 @@ class Regression(Summary[Frame]):
     Its `table` has one row a term, on the link scale. A term that is not determined has infinite ends.
     """
 
-    formula: Formula
+    formula: RegressionFormula
 
     @property
     def title(self) -> str:
@@ -65,7 +65,7 @@ class Regression(Summary[Frame]):
         return f"{self.title}, at ε = {self.receipt['epsilon']:g}, δ = {self.receipt['delta']:g}"
 
 
-def described(formula: Formula, design: Design, where: Sequence[str]) -> dict[str, Any]:
+def described(formula: RegressionFormula, design: Design, where: Sequence[str]) -> dict[str, Any]:
     """What was fitted, for the receipt."""
     levels = [term for term in design.predictors if isinstance(term, LevelTerm)]
     return {

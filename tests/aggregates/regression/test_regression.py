@@ -160,11 +160,11 @@ def test_without_delta_most_terms_are_determined():
 
 def test_a_cox_row_that_is_clipped_leaves_the_score_unbiased():
     """At the true hazard of 1, with a clip that a third of the rows reach."""
-    table = pl.DataFrame({"time": np.random.default_rng(0).exponential(size=20_000), "event": True})
+    table = pl.DataFrame({"time": np.random.default_rng(0).exponential(size=20_000), "event": 1.0})
     time = NumberTerm(Field("time", "float"))
     baseline = Baseline(time, np.array([0.0, 50.0]), np.array([50.0]), np.ones((1, 1)))
     likelihood = Likelihood(
-        "cox", (), NumberTerm(Field("event", "boolean")), np.zeros(1), baseline.hazard(np.zeros(0))
+        "cox", (), NumberTerm(Field("event", "float")), np.zeros(1), baseline.hazard(np.zeros(0))
     )
     score, information = (ClippedSum(likelihood, each, np.eye(1), False) for each in ("score", "information"))
     rows = Partition(read_table(table, None).columns, None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from privmic.aggregates.regression.baseline import Baseline
-from privmic.aggregates.regression.formula import Formula
+from privmic.aggregates.regression.formula import RegressionFormula
 from privmic.arrays import Floats
 from privmic.curator.grouping import Grouping
 from privmic.curator.queries.regression_rows import LevelTerm, Likelihood, NumberTerm, Term
@@ -27,7 +27,7 @@ def labels_in(name: str, column: Column) -> Labels:
     return Labels(Field(name, column.type or "category"), column.labels or ())
 
 
-def complete_rows(formula: Formula, columns: Mapping[str, Column]) -> InGroups:
+def complete_rows(formula: RegressionFormula, columns: Mapping[str, Column]) -> InGroups:
     """Those in which none of the formula's cells is missing."""
     whole_line = np.array([-np.inf, np.inf])
     codings = tuple(

@@ -7,7 +7,7 @@ import numpy as np
 
 from privmic.aggregates.regression.baseline import Baseline, pieces_of
 from privmic.aggregates.regression.design import Design, labels_in, number_term, starting_design
-from privmic.aggregates.regression.formula import Formula
+from privmic.aggregates.regression.formula import RegressionFormula
 from privmic.aggregates.regression.inference import Fit, in_own_units, prior_precisions
 from privmic.aggregates.regression.matrices import power
 from privmic.arrays import Floats
@@ -22,7 +22,7 @@ _MAX_STEPS, _PIECES, _TRENDS = 40, 30, 3
 _MIN_EVENTS = 10
 
 
-def design_for(formula: Formula, columns: Mapping[str, Column], rows: Partition) -> Design:
+def design_for(formula: RegressionFormula, columns: Mapping[str, Column], rows: Partition) -> Design:
     """From complete rows."""
 
     def terms(name: str) -> list[Term]:

@@ -17,7 +17,7 @@ BOOLEAN = Column(type="boolean", nullable=True)
 
 
 @dataclass(frozen=True)
-class Formula:
+class RegressionFormula:
     family: str
     outcome: str  # of a Cox model, the time
     predictors: tuple[str, ...]
@@ -39,7 +39,7 @@ class Formula:
 
 def parse_formula(
     names: ColumnNames, family: str, outcome: str, predictor: Several, event: str | None
-) -> Formula:
+) -> RegressionFormula:
     check_choice(family, FAMILIES, "--family")
     if family == "cox" and event is None:
         raise InputError("--family cox needs --event COLUMN, which says whether the time ended in an event.")
@@ -49,13 +49,15 @@ def parse_formula(
     if not predictors:
         raise InputError("Name at least one --predictor COLUMN.")
     event = None if event is None else names.find(str(event), "--event")
-    formula = Formula(family, names.find(str(outcome), "--outcome"), predictors, event)
+    formula = RegressionFormula(family, names.find(str(outcome), "--outcome"), predictors, event)
     if twice := [name for name in formula.names if formula.names.count(name) > 1]:
         raise InputError(f"{quoted(twice[0])} can be only one of the outcome, the event and a predictor.")
     return formula
 
 
-def as_read(formula: Formula, columns: Mapping[str, Column], can_discover: bool) -> dict[str, Column]:
+def as_read(
+    formula: RegressionFormula, columns: Mapping[str, Column], can_discover: bool
+) -> dict[str, Column]:
     """The formula's columns, each as its part needs it. Refuses a declared type that cannot play that part."""
     read = {}
     for name in formula.names:
@@ -72,7 +74,7 @@ def as_read(formula: Formula, columns: Mapping[str, Column], can_discover: bool)
     return read
 
 
-def check_size(formula: Formula, columns: Mapping[str, Column]) -> None:
+def check_size(formula: RegressionFormula, columns: Mapping[str, Column]) -> None:
     terms = sum(len(columns[name].labels or "01") - 1 for name in formula.predictors)
     if terms > MAX_TERMS:
         raise InputError(

@@ -18,6 +18,7 @@ _CURVING = {"linear": 0.0, "logistic": 0.35, "poisson": 0.6, "cox": 0.6}
 _SCORE_ROOM, _INFORMATION_ROOM, _SLOPE_ROOM = (2.0, 55.0), (0.7, 6.0), (0.15, 1.5)
 _DRIFT_ROOM = 2.0  # in an exponential model, where a step counts most far out
 _RARE_ROOM = 0.7  # for one who holds a rare value, against the upper quartile along the intercept
+_SHORT = 6.0  # upper quartiles, past which clipping takes ever less of the information
 _MAX_EFFECT = 0.5
 _FOLLOWING = 0.45  # how much of their usual rise the other terms keep, far out on such a tail
 _SURE_SIGNAL = 500  # below it, noise passes for a long tail
@@ -76,7 +77,8 @@ class Geometry:
 
     def slope(self, coefficients: Floats) -> Floats:
         """The information to step by. Clipping understates it along a long tail, where a step would overshoot."""
-        return self._widened(self.information(coefficients).floored(), coefficients, _SLOPE_ROOM)
+        always, for_effect = np.multiply(_SLOPE_ROOM, min(_SHORT / self._measured[-1][2], 1))
+        return self._widened(self.information(coefficients).floored(), coefficients, (always, for_effect))
 
     def clipper(
         self, moment: Moment, coefficients: Floats, length: float, share: float, squares: Floats | None = None

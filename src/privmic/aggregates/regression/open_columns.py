@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from privmic.aggregates.domains import in_order
-from privmic.aggregates.regression.formula import BOOLEAN, Formula, check_size
+from privmic.aggregates.regression.formula import BOOLEAN, RegressionFormula, check_size
 from privmic.aggregates.regression.spending import Purse, too_few
 from privmic.curator.curator import Curator
 from privmic.curator.queries.marginals import Marginal
@@ -25,7 +25,7 @@ _REMEDY = "List its values in a schema"
 
 def complete_columns(
     curator: Curator,
-    formula: Formula,
+    formula: RegressionFormula,
     columns: Mapping[str, Column],
     ordered: Callable[[str, Sequence[str]], Sequence[str]],
 ) -> tuple[dict[str, Column], dict[str, int]]:
@@ -50,7 +50,7 @@ def complete_columns(
     return columns, {name: people for name, people in found.thresholds.items() if columns[name].values}
 
 
-def _types(purse: Purse, formula: Formula, names: Sequence[str]) -> dict[str, Column]:
+def _types(purse: Purse, formula: RegressionFormula, names: Sequence[str]) -> dict[str, Column]:
     """A predictor that mixes numbers and words is left for discovery to settle."""
     shares = [purse.share(25, _TYPES_SHARE / len(names)) for _ in names]
     answers = purse.curator.measure(

@@ -15,7 +15,7 @@ from privmic.aggregates.regression.design import (
     number_term,
     starting_design,
 )
-from privmic.aggregates.regression.formula import Formula
+from privmic.aggregates.regression.formula import RegressionFormula
 from privmic.aggregates.regression.location import STEP, locate, quantile_cell
 from privmic.aggregates.regression.spending import Purse, too_few
 from privmic.arrays import Floats
@@ -61,7 +61,7 @@ class _Centred:
     long_tail: float = 0.0
 
 
-def prepare(curator: Curator, formula: Formula, columns: Mapping[str, Column]) -> Prepared:
+def prepare(curator: Curator, formula: RegressionFormula, columns: Mapping[str, Column]) -> Prepared:
     """A row counts only if none of the formula's cells is missing. A column of type weight weighs the rows."""
     codings = {name: labels_in(name, columns[name]) for name in formula.names if columns[name].labels}
     purse = Purse.counted(curator.transformed(complete_rows(formula, columns)).transformed(PersonByPerson()))

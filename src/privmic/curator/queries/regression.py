@@ -20,6 +20,7 @@ from privmic.privacy.noise import Sensitivity
 Moment = Literal["score", "information", "squared score"]
 
 
+@dataclass(frozen=True)
 class PersonByPerson(Transformation):
     """The same rows with each person's together, which no answer depends on and which makes the sums quick."""
 

@@ -6,9 +6,9 @@ its cells tell apart, as far as its noise allows. A pair that was never measured
 
 from dataclasses import dataclass, replace
 from itertools import combinations
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri
 
 from privmic.arrays import Floats
 from privmic.domain.variables import Coarsening, Variable
@@ -93,7 +93,9 @@ def _shapes(variable: Variable) -> Floats:
     shapes = np.diag(np.minimum(shares**-0.5, _MAX_SHAPE))
     if variable.ordered and present > 2:
         within = shares[:present] / shares[:present].sum()
-        scores = ndtri((np.cumsum(within) - within / 2).clip(1e-6, 1 - 1e-6))
+        scores = [
+            NormalDist().inv_cdf(rank) for rank in (np.cumsum(within) - within / 2).clip(1e-6, 1 - 1e-6)
+        ]
         powers = np.vander(scores, min(len(_CURVES) + 1, present), increasing=True) * within[:, None] ** 0.5
         curves = (np.linalg.qr(powers)[0] / within[:, None] ** 0.5)[:, 1:]
         curves = np.pad(
