@@ -9,7 +9,7 @@ import numpy as np
 import privmic
 from privmic.curator import mechanisms
 from privmic.curator.people.order import InOrder
-from privmic.curator.queries.regression import ClippedSum
+from privmic.curator.queries.regression import ScoreAndInformation
 from privmic.curator.queries.regression_sums import BOUND
 from privmic.curator.truncation import Truncation
 from privmic.curator.weights import Weight
@@ -102,15 +102,13 @@ def exact_population():
 @contextmanager
 def unclipped_scores():
     """A regression sums each person's whole score, with the noise for a clipped one."""
-    exact = ClippedSum.exact
+    exact = ScoreAndInformation.exact
 
     def whole(own, rows):
-        if own.moment != "score":
-            return exact(own, rows)
-        total = BOUND * own.whitening @ own.likelihood.scores(rows)[0].sum(axis=0)
-        return total.clip(-(2.0**60), 2.0**60).astype(np.int64)
+        total = BOUND * own.score.whitening @ own.score.likelihood.scores(rows).sum(axis=(0, 1))
+        return np.append(total.clip(-(2.0**60), 2.0**60).astype(np.int64), exact(own, rows)[len(total) :])
 
-    with patch.object(ClippedSum, "exact", whole):
+    with patch.object(ScoreAndInformation, "exact", whole):
         yield
 
 
