@@ -25,7 +25,11 @@ class PersonByPerson(Transformation):
     """The same rows with each person's together, which no answer depends on and which makes the sums quick."""
 
     def apply(self, partition: Partition, key: int) -> Partition:
-        return partition if partition.id_column is None else partition.take(np.argsort(partition.people))
+        return (
+            partition
+            if partition.id_column is None
+            else partition.take(np.argsort(partition.people, kind="stable"))
+        )
 
 
 @dataclass(frozen=True)
