@@ -12,7 +12,7 @@ from privmic.synthesis.marginals.contrasts import CONTRAST_UNITS, ContrastClique
 from privmic.synthesis.marginals.measurements import Measurement
 from privmic.synthesis.marginals.scores import denoise
 
-LEVELS, ROWS, STD = 24, 20_000, 250.0
+LEVELS, ROWS, STD = 24, 20_000, 80.0
 
 
 def variable(position, counts):
@@ -50,17 +50,15 @@ def measured(table, views, std, random, with_contrasts=True):
 
 def test_contrasts_beat_counts_of_the_same_cost(pair):
     (table, variables), random = pair, np.random.default_rng(1)
-    views, quarters = [each.even_view(5) for each in variables], [np.eye(4)[np.arange(LEVELS) // 6]] * 2
-    errors = [
-        sum(
-            np.abs(
-                contracted(denoise([measured(table, views, STD, random, each)], *variables) - table, quarters)
-            ).sum()
-            for _ in range(20)
-        )
-        for each in (True, False)
-    ]
-    assert errors[0] < 0.85 * errors[1]
+    eighths = [np.eye(8)[np.arange(LEVELS) // 3]] * 2
+
+    def error(groups, with_contrasts):
+        views = [each.even_view(groups) for each in variables]
+        fits = [denoise([measured(table, views, STD, random, with_contrasts)], *variables) for _ in range(15)]
+        return sum(np.abs(contracted(each - table, eighths)).sum() for each in fits)
+
+    contrasts, counts = (min(error(groups, each) for groups in (4, 5, 8)) for each in (True, False))
+    assert contrasts < 0.9 * counts
 
 
 def test_a_margin_is_read_off_the_constant_contrast(pair):

@@ -15,7 +15,6 @@ from privmic.curator.queries.boosting import (
     ResidualSums,
     WorstResiduals,
 )
-from privmic.curator.transformations import Subsample
 from privmic.domain.variables import Variable
 from privmic.synthesis.boosting.correction import Correction
 from privmic.synthesis.boosting.leaves import Split, features_of, splits_of
@@ -24,6 +23,7 @@ from privmic.synthesis.fitting.network import Network
 from privmic.synthesis.fitting.newton import bounded, reachable
 from privmic.synthesis.marginals.candidates import Candidates
 from privmic.synthesis.marginals.measurements import positions_of
+from privmic.synthesis.marginals.samples import Sample
 from privmic.synthesis.methods.job import Job
 from privmic.synthesis.model.conditionals import Conditional
 from privmic.synthesis.rules.masks import merged
@@ -31,7 +31,7 @@ from privmic.synthesis.rules.masks import merged
 _ROUNDS, _PICKS = 6, 3
 _NOISE_KEPT = 0.5  # the share of a leaf's noise that is left after shrinkage
 _SELECTION_SHARE = 0.12
-_LEAF_STDS, _MAX_LEAVES = 3.0, 256  # the least rows of an average leaf, in standard deviations of its noise
+_LEAF_STDS, _MAX_LEAVES = 3.0, 100  # the least rows of an average leaf, in standard deviations of its noise
 _SCORED_ROWS = 40_000
 
 
@@ -79,8 +79,7 @@ class _ResidualRounds:
         std: float,
     ) -> None:
         self._curator, self._splits, self._prediction, self._std = curator, splits, prediction, std
-        self._rate = min(_SCORED_ROWS / rows, 1.0)
-        self._scored = curator.transformed(Subsample(self._rate)) if self._rate < 1 else curator
+        self._sample = Sample.of(curator, rows, _SCORED_ROWS)
         self._members = [set(positions_of(each.views)) or {-1 - place} for place, each in enumerate(splits)]
         self._expected, self._chance = list[Floats](), list[Floats]()
         # The real rows and the simulated ones both vary by chance.
@@ -94,7 +93,7 @@ class _ResidualRounds:
         """The splits whose residuals are largest, each with its noisy sums and their variances."""
         residual = self._prediction.residual(correction)
         queries = [ResidualSums(residual, each.leaves) for each in self._splits]
-        winners = self._scored.select(
+        winners = self._sample.curator.select(
             "select residuals", self._selection(queries), [share * _SELECTION_SHARE / _PICKS] * _PICKS
         )
         sizes = np.array([np.count_nonzero(self._chance[each]) + 1 for each in winners]) ** 0.5
@@ -117,11 +116,11 @@ class _ResidualRounds:
 
         # Noise does little harm in a leaf that holds few rows.
         variances = [
-            each / self._rate + (_NOISE_KEPT * self._std) ** 2 * each / (each + self._std)
+            each / self._sample.rate + (_NOISE_KEPT * self._std) ** 2 * each / (each + self._std)
             for each in self._chance
         ]
         penalties = np.array([np.sqrt(2 / np.pi * each).sum() for each in variances])
-        weights, units = np.array([each.weight for each in self._splits]), RESIDUAL_UNITS * self._rate
+        weights, units = np.array([each.weight for each in self._splits]), RESIDUAL_UNITS * self._sample.rate
         return WorstResiduals(
             queries,
             np.concatenate(self._expected) * units,

@@ -77,11 +77,13 @@ class Correction:
         surfaces = list(self._surfaces.values())
         starts = np.cumsum([0] + [each.design.shape[1] for each in surfaces])
         design = np.hstack([each.design for each in surfaces]) / np.sqrt(self._variances)[:, None]
+        reached = design.any(axis=1)  # a leaf that no simulated row is in says nothing
+        design, sums = design[reached], (self._sums / np.sqrt(self._variances))[reached]
         for _ in range(steps):
             spreads = np.repeat([each.scale**0.5 for each in surfaces], np.diff(starts))
             scaled = design * spreads
-            solved = np.linalg.solve(scaled @ scaled.T + np.eye(len(scaled)), scaled)
-            weights = self._sums / np.sqrt(self._variances) @ solved
+            solved = np.linalg.inv(scaled @ scaled.T + np.eye(len(scaled))) @ scaled
+            weights = sums @ solved
             determined, squares = (
                 np.add.reduceat(each, starts[:-1]) for each in ((solved * scaled).sum(axis=0), weights**2)
             )

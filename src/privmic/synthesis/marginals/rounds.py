@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from privmic.curator.transformations import Subsample
 from privmic.domain.stage import noise_level
 from privmic.synthesis.fitting.network import Network
 from privmic.synthesis.marginals.candidates import MAX_CELLS, Candidates
 from privmic.synthesis.marginals.measurements import Clique, cells_of, measure, positions_of
+from privmic.synthesis.marginals.samples import Sample
 from privmic.synthesis.methods.job import Job
 
 _SELECTION_SHARE = 0.15  # of a round
@@ -22,6 +22,10 @@ def marginal_count(job: Job, rows: float, width: int) -> int:
     return int(np.clip(0.1 * noise_level(job.curator, rows, width) ** -0.5, 0.25, 5) * width) + 1
 
 
+def scored_sample(job: Job, rows: float) -> Sample:
+    return Sample.of(job.curator, rows, _SCORED_ROWS)
+
+
 def run_rounds(
     job: Job,
     network: Network,
@@ -29,13 +33,13 @@ def run_rounds(
     share: float,
     count: int | None = None,
     rounds: int = 10,
+    sample: Sample | None = None,
 ) -> None:
     """Spend `share` on `count` marginals. A very wide table has half as many rounds."""
     curator, rows, width = job.curator, network.rows, len(candidates.live)
     count = count or marginal_count(job, rows, width)
     rounds = min(rounds if width <= 100 else (rounds + 1) // 2, count)
-    rate = min(_SCORED_ROWS / rows, 1.0)
-    scored = curator.transformed(Subsample(rate)) if rate < 1 else curator
+    sample = sample or scored_sample(job, rows)
     for done in range(rounds):
         job.progress("Measuring what the model gets wrong", 0.8 - 0.6 * curator.left)
         levels = network.fit_roughly()
@@ -48,8 +52,8 @@ def run_rounds(
         cliques = candidates.cliques(
             network.strengths, min(rows / (_ROUND_STDS * std), MAX_CELLS), job.random
         )
-        query = candidates.selection(cliques, levels, rows, std, rate)
-        winners = scored.select("select", query, [selection / picks] * picks)
+        query = candidates.selection(cliques, levels, rows, std, sample.rate)
+        winners = sample.curator.select("select", query, [selection / picks] * picks)
         measure_cliques(
             job, network, candidates, "measure", [cliques[each] for each in winners], own - selection
         )

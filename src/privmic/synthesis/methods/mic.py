@@ -15,6 +15,7 @@ from privmic.synthesis.marginals.rounds import (
     measure_cliques,
     measure_kept,
     run_rounds,
+    scored_sample,
 )
 from privmic.synthesis.marginals.steering import final_scores, measure_leaders, score_against_targets
 from privmic.synthesis.methods.job import Job, Synthesis
@@ -78,9 +79,12 @@ def learn(domain: ModelDomain, targets: tuple[int, ...], kept: float = 0.0) -> t
     # Where there are more marginals than pairs to measure, the budget does more good in the search.
     plenty = np.clip(count / math.comb(width, 2), 1, 3)
     share = _EARLIER_SHARE * (job.curator.left - kept) / plenty**0.4
-    run_rounds(job, network, candidates, share, earlier, _EARLIER_ROUNDS)
+    sample = scored_sample(job, domain.rows)
+    run_rounds(job, network, candidates, share, earlier, _EARLIER_ROUNDS, sample)
     job.progress("Looking for rules", 0.6)
-    find_empty_regions(domain, network, plenty * whole, 0.75 * (job.curator.left - kept))
+    find_empty_regions(domain, network, plenty * whole, 0.75 * (job.curator.left - kept), sample)
     candidates = candidates.refined(domain.variables)
-    run_rounds(job, network, candidates, job.curator.left - kept, max(count - earlier, 1), _LATER_ROUNDS)
+    run_rounds(
+        job, network, candidates, job.curator.left - kept, max(count - earlier, 1), _LATER_ROUNDS, sample
+    )
     return network, candidates

@@ -8,6 +8,7 @@ from privmic.curator.queries.rules import ROW_UNITS, RegionCounts
 from privmic.schema.rules import Order
 from privmic.synthesis.fitting.network import Network
 from privmic.synthesis.marginals.measurements import sides_of
+from privmic.synthesis.marginals.samples import Sample
 from privmic.synthesis.model.decoding import Decoder, as_numbers
 from privmic.synthesis.rules.blocks import Block, joined
 from privmic.synthesis.rules.edges import empty_strips
@@ -22,19 +23,21 @@ _MAX_BLUR = 1.5  # the noise of a rule's count, against that of a region that ov
 _MIN_ROWS = 0.5  # a block to which the model gives fewer needs no rule
 
 
-def find_empty_regions(domain: ModelDomain, network: Network, whole: float, most: float) -> None:
+def find_empty_regions(
+    domain: ModelDomain, network: Network, whole: float, most: float, sample: Sample
+) -> None:
     """Each stage counts what is still in doubt, so the last is hardly blurred by regions that hold many rows.
 
-    The stages take their shares of `whole`, and no more than `most` in all.
+    The stages take their shares of `whole`, and no more than `most` in all. The screenings count a `sample` alone.
     """
     whole = min(whole, most / (sum(_SCREENING_SHARES) + _EDGE_SHARE + 2 * _LAST_SHARE))
     curator, counter = domain.job.curator, _SuspectCounter(domain, network)
-    std = curator.std(_SCREENING_SHARES[0] * whole)
+    std = curator.std(_SCREENING_SHARES[0] * whole) / sample.rate
     thin = ThinBlocks(network, counter.levels, [each.position for each in domain.searchable], std)
     suspects = [*suspected_orders(counter.numbers, domain.columns, domain.rows, std), *thin.suspects()]
-    refuted: list[Suspect] = []
+    refuted, everyone = list[Suspect](), Sample(curator, 1.0)
     for stage, (share, odds) in enumerate(zip(_SCREENING_SHARES, _KEEP_ODDS, strict=True)):
-        counter.count(suspects, share * whole)
+        counter.count(suspects, share * whole, sample)
         failed = [each for each in suspects if each.odds <= odds]
         suspects = [each for each in suspects if each.odds > odds]
         suspects += [half for each in failed if not stage for half in thin.halves(each)]
@@ -42,7 +45,7 @@ def find_empty_regions(domain: ModelDomain, network: Network, whole: float, most
     likely = _joined((each for each in suspects if each.odds > ACCEPT_ODDS / 2), domain)
     strips = empty_strips(curator, likely, thin.tables, domain.variables, _EDGE_SHARE * whole)
     suspects += [Suspect(each, thin.rows_in(each), 5 * ACCEPT_ODDS) for each in strips]
-    counter.count(suspects, _LAST_SHARE * whole)
+    counter.count(suspects, _LAST_SHARE * whole, everyone)
     max_std = _MAX_BLUR * curator.std(_LAST_SHARE * whole)
     # One more count, if enough of the model's rows hang on it. It also checks those that have passed.
     suspects, refuted = (
@@ -50,7 +53,7 @@ def find_empty_regions(domain: ModelDomain, network: Network, whole: float, most
         refuted + [each for each in suspects if each.odds <= 0.1],
     )
     if sum(each.expected for each in suspects if not each.is_empty(max_std)) > 0.5 * max_std:
-        counter.count(suspects, _LAST_SHARE * whole)
+        counter.count(suspects, _LAST_SHARE * whole, everyone)
     empty = [each for each in suspects if each.is_empty(max_std)]
     for each in sorted(empty, key=lambda each: -each.expected):
         if isinstance(each.region, Order):
@@ -93,10 +96,10 @@ class _SuspectCounter:
             if each.histogram.column.scale
         }
 
-    def count(self, suspects: list[Suspect], share: float) -> None:
+    def count(self, suspects: list[Suspect], share: float, sample: Sample) -> None:
         if not suspects:
             return
-        curator, columns = self._domain.job.curator, self._domain.columns
+        curator, columns = sample.curator, self._domain.columns
         suspects.sort(key=lambda each: isinstance(each.region, Block))
         orders = [each.region for each in suspects if isinstance(each.region, Order)]
         blocks = [each.region for each in suspects if isinstance(each.region, Block)]
@@ -107,7 +110,7 @@ class _SuspectCounter:
         )
         answer = count_regions(curator, orders, labelled, columns, share)
         for each, count, weight in zip(
-            suspects, answer.counts, (shared / ROW_UNITS + 1) / (plain + 1), strict=True
+            suspects, answer.counts, sample.rate * (shared / ROW_UNITS + 1) / (plain + 1), strict=True
         ):
             each.precision += (weight / answer.std) ** 2
             each.weighted_count += count * weight / answer.std**2

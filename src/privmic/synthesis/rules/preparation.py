@@ -11,6 +11,7 @@ from privmic.domain.stage import histograms_of
 from privmic.domain.variables import Variable, subdivided, useful_levels
 from privmic.schema.column import Column
 from privmic.schema.rules import Order, Values, declared_relations
+from privmic.synthesis.marginals.recounts import recounted
 from privmic.synthesis.methods.job import Job
 from privmic.synthesis.rules.codes import codes_meeting, cut_at
 from privmic.synthesis.rules.constraints import Constraints, sources_first
@@ -28,9 +29,10 @@ _TRACE = 1e-4  # rows
 def prepare(job: Job, levels: Levels | None = None, discover: bool = False) -> ModelDomain:
     columns = columns_to_measure(job.survey.columns)
     survey = replace(job.survey, findings=replace(job.survey.findings, columns=columns))
-    return domain_of(
-        job, columns, *histograms_of(job.curator, survey, job.unsure, cycles=True), levels, discover
-    )
+    histograms, rows = histograms_of(job.curator, survey, job.unsure, cycles=True)
+    if discover:
+        histograms = recounted(job.curator, histograms, rows)
+    return domain_of(job, columns, histograms, rows, levels, discover)
 
 
 def columns_to_measure(described: dict[str, Column]) -> dict[str, Column]:

@@ -6,7 +6,7 @@ from itertools import combinations, islice, permutations
 
 import numpy as np
 
-from privmic.arrays import Codes, Floats
+from privmic.arrays import Codes, Flags, Floats
 from privmic.curator.backends.counting import count_tables
 from privmic.schema.rules import Columns, Order, Values
 from privmic.synthesis.fitting.network import Network
@@ -21,7 +21,7 @@ _MAX_LIFT = 0.2  # an empty block is shown to hold less than this share of them
 # Prior odds that a region is empty, by how many of its sides end along a scale, where rows seldom stop abruptly.
 _BLOCK_ODDS, _ORDER_ODDS = (1.0, 0.2, 0.03), 1.5
 _CROWDED = 0.7
-_MAX_OUT_OF_ORDER = 0.12
+_MAX_OUT_OF_ORDER, _TAIL = 0.12, 0.02  # shares of the rows
 _WIDEST_FOR_ALL_PAIRS = 60
 _MAX_BLOCKS, _MAX_BLOCKS_A_PAIR, _MAX_ORDERS = 250, 16, 40
 _RATIOS = np.exp(np.linspace(-1.2, 0.8, 9))  # of the real rows to the model's, where there are some
@@ -72,9 +72,17 @@ def suspected_orders(numbers: Values, columns: Columns, rows: float, std: float)
         if columns[own].is_comparable(columns[earlier]):
             least, most = 0.0, _MAX_OUT_OF_ORDER * rows * np.mean(~np.isnan(numbers[own] + numbers[earlier]))
             for order in (Order(column=own, earlier=earlier, strict=strict) for strict in (False, True)):
-                if least + std < (broken := rows * order.broken(numbers, columns).mean()) < most:
-                    found.append(Suspect(order, least := broken, _ORDER_ODDS))
+                broken = order.broken(numbers, columns)
+                if least + std < rows * broken.mean() < most:
+                    least = rows * broken.mean()
+                    if not _is_tail(numbers[earlier], broken) and not _is_tail(-numbers[own], broken):
+                        found.append(Suspect(order, least, _ORDER_ODDS))
     return sorted(found, key=lambda each: each.expected)[:_MAX_ORDERS]
+
+
+def _is_tail(values: Floats, chosen: Flags) -> bool:
+    """Whether most chosen rows are among a column's very highest. A rule there would cut off its heaviest cases."""
+    return bool(np.sum(values >= np.median(values[chosen])) < _TAIL * np.sum(~np.isnan(values)))
 
 
 class ThinBlocks:

@@ -11,14 +11,16 @@ from privmic.schema.rules import Rule
 from privmic.synthesis.model.decoding import as_numbers
 from privmic.synthesis.rules.blocks import Block
 
+_PREMISE_COST = 30  # in characters
+
 
 def rule_against(block: Block) -> Rule:
-    """Of the two ways round, the shorter."""
+    """Of the ways to put it, the shortest."""
     sides, rules = list(zip(block.variables, block.levels, strict=True)), []
     for premise, other in (sides, sides[::-1]):
-        leading, demand = _excluding(*other)
-        rules.append(Rule.model_validate({"if": (*_meeting(*premise), *leading), "then": demand}))
-    return min(rules, key=lambda rule: (len(rule.premises), len(str(rule))))
+        for leading, demand in _excluding(*other):
+            rules.append(Rule.model_validate({"if": (*_meeting(*premise), *leading), "then": demand}))
+    return min(rules, key=lambda rule: _PREMISE_COST * len(rule.premises) + len(str(rule)))
 
 
 def _meeting(variable: Variable, levels: Flags) -> list[str]:
@@ -36,18 +38,23 @@ def _meeting(variable: Variable, levels: Flags) -> list[str]:
     return [f"{name}{sign}{end}" for sign, end in ((">=", low), ("<", high)) if end] or [f"{name}!="]
 
 
-def _excluding(variable: Variable, levels: Flags) -> tuple[list[str], str]:
-    """More premises, and the condition that rows outside these levels then meet."""
+def _excluding(variable: Variable, levels: Flags) -> list[tuple[list[str], str]]:
+    """Ways to say it: more premises, and the condition that rows outside these levels then meet."""
     name, histogram = variable.name, variable.histogram
     is_missing = variable.has_missing and levels[-1]
     if not isinstance(histogram.coding, Intervals):
         codes = levels[variable.level_of_code]
-        return [], _among(variable, ~codes, ~codes | (histogram.counts == 0))
+        may = ~codes | (histogram.counts == 0)
+        ways = [(list[str](), _among(variable, ~codes, may))]
+        # `!=` is false of a missing value, so a short list of what is ruled out needs those set aside.
+        if variable.has_missing and not is_missing and (others := np.append(~codes[:-1], False)).any():
+            ways.append(([f"{name}!="], _among(variable, others, may)))
+        return ways
     low, high = (None, None) if is_missing else _ends(variable, levels[variable.level_of_code])
     if not (low or high):
-        return [], f"{name}!=" if is_missing else f"{name}="
+        return [([], f"{name}!=" if is_missing else f"{name}=")]
     present = [f"{name}!="] * variable.has_missing
-    return ([f"{name}>={low}"] if low and high else present), f"{name}>={high}" if high else f"{name}<{low}"
+    return [([f"{name}>={low}"] if low and high else present, f"{name}>={high}" if high else f"{name}<{low}")]
 
 
 def _among(variable: Variable, must: Flags, may: Flags) -> str:
