@@ -116,7 +116,7 @@ def histograms_of(
 
 def histogram_share(curator: Curator, rows: float, width: int) -> float:
     """The noisier the job, the more goes on histograms: an error there shows in every other marginal."""
-    return float(min(0.15 * (noise_level(curator, rows, width) / 1e-3) ** 0.45, 0.6))
+    return float(min(0.18 * (noise_level(curator, rows, width) / 1e-3) ** 0.45, 0.6))
 
 
 def sure_rows(rows: NoisyCounts) -> float:

@@ -30,6 +30,7 @@ class Variable:
         self.counts: Floats = np.bincount(self.level_of_code, histogram.counts).astype(np.float64)
         self.size = len(self.counts)
         self._views: dict[bytes, Coarsening] = {}
+        self._even_views: dict[int, Coarsening] = {}
 
     @property
     def present_counts(self) -> Floats:
@@ -56,7 +57,11 @@ class Variable:
 
     def even_view(self, count: int) -> "Coarsening":
         """About `count` groups: of equal mass on a scale, otherwise the commonest categories and the rest."""
-        return self.view((equal_mass if self.ordered else heaviest_alone)(self.present_counts, count))
+        count = min(count, self.size)
+        if count not in self._even_views:
+            grouping = equal_mass if self.ordered else heaviest_alone
+            self._even_views[count] = self.view(grouping(self.present_counts, count))
+        return self._even_views[count]
 
     def split(self, classes: Integers | Flags) -> "Variable":
         """The same variable, with no level that holds codes of two classes."""

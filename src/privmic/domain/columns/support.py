@@ -30,7 +30,11 @@ def with_cliffs(masses: Floats, ticks: Floats, std: float) -> Floats:
 def _with_cliff(masses: Floats, ticks: Floats, std: float) -> Floats:
     """Empty what lies past the last common value, as month 13 does, if it holds noise and the values had not faded."""
     common = np.flatnonzero(masses > 2 * SURE * std)
-    if not len(common) or ticks[last := common[-1]] > 1 or masses[last + 1 :].sum() > SURE * std:
+    if (
+        not len(common)
+        or ticks[last := common[-1]] > 1
+        or masses[last + 1 :].sum() > min(SURE * std, masses[last] / 4)
+    ):
         return masses
     has_faded = last > 0 and masses[last] < 0.4 * masses[last - 1] / ticks[last - 1]
     return masses if has_faded else np.where(np.arange(len(masses)) > last, 0.0, masses)

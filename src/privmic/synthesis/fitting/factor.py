@@ -18,7 +18,7 @@ from privmic.synthesis.marginals.measurements import (
 
 _USUAL_SCALE, _MAX_SCALE = 0.06, 60.0  # variances of log odds
 _DEGREES = 4.0
-_OVERCOUNT = 0.7
+_OVERCOUNT = 0.58
 _SOLVER_STEPS = 10
 _MAX_LOG_ODDS = 25.0
 

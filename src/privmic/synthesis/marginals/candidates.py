@@ -1,7 +1,7 @@
 """The marginals that a round may measure, and the selection among them. Built from public and noisy figures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
@@ -15,7 +15,7 @@ from privmic.synthesis.marginals.measurements import Clique, cells_of, marginal_
 from privmic.synthesis.marginals.resolutions import Pair, Resolutions, distinct_pairs, ring_pairs
 
 _WIDEST_FOR_ALL_PAIRS = 48
-_NOISE_KEPT = 0.55  # the share of a cell's noise that is left after shrinkage
+_NOISE_KEPT = 0.5  # the share of a cell's noise that is left after shrinkage
 _TRIPLE_WEIGHTS = 0.9, 0.55  # with the target and without, against a pair's 1
 MAX_CELLS = 4096
 _TIGHT = 0.5  # a strength
@@ -30,6 +30,9 @@ class Candidates:
     preferences: Floats  # of each variable, from 0 to 1
     live: list[int]  # the variables of more than one level
     targets: tuple[int, ...]
+    is_aimed: bool = field(
+        default=False, kw_only=True
+    )  # every marginal holds a target, and preferences steer
 
     def refined(self, variables: Sequence[Variable]) -> "Candidates":
         """For variables some of whose levels were split."""
@@ -40,6 +43,9 @@ class Candidates:
             ]
         )
         return replace(self, even=Resolutions.even(variables), informative=informative)
+
+    def aimed(self) -> "Candidates":
+        return replace(self, is_aimed=True)
 
     def cliques(self, strengths: Floats, max_cells: float, random: np.random.Generator) -> list[Clique]:
         """Pairs and triples, each at a few resolutions."""
@@ -62,6 +68,8 @@ class Candidates:
             (whole[first], whole[second]) for first, second in pairs if strengths[first, second] > _TIGHT
         ]
         cliques += [each for each in tight if cells_of(each) <= min(6 * max_cells, MAX_CELLS)]
+        if self.is_aimed:
+            return [each for each in dict.fromkeys(cliques) if not targets.isdisjoint(positions_of(each))]
         return list(
             dict.fromkeys(
                 [*cliques, *((each,) for each in whole.values() if each.variable.ordered and each.size > 12)]
@@ -87,24 +95,27 @@ class Candidates:
         chance = expected * (1 / rate - expected / (expected + std**2) + _SIMULATION * rows / levels.shape[1])
         starts = np.cumsum([0] + [len(clique) for clique in simulated[:-1]])
         penalties = np.add.reduceat(np.sqrt(2 / np.pi * (noise + chance)), starts)
-        members = np.array([(*positions_of(clique), -1, -1)[:3] for clique in cliques])
+        members = members_of(cliques)
 
         def rivals(winner: int) -> Flags:
-            """Tables of one round share no variable but the target, or they would mend the same error."""
-            shared = np.zeros(len(members), dtype=bool)
-            for member in set(members[winner].tolist()) - {-1, *self.targets}:
-                shared |= (members[:, 0] == member) | (members[:, 1] == member) | (members[:, 2] == member)
-            return shared
+            """The marginals that the winner's columns hold would mend the same error."""
+            return np.asarray(np.isin(members, [*members[winner], -1]).all(axis=1))
 
         marginals = [marginal_of(clique) for clique in cliques]
         return WorstMarginal(marginals, expected * rate, penalties * rate, self._weights(members), rivals)
 
     def _weights(self, members: Integers) -> Floats:
         is_triple = members[:, 2] >= 0
-        preferences = np.append(self.preferences, 0)[members].sum(axis=1) / (members >= 0).sum(axis=1)
         with_target = np.isin(members, self.targets).any(axis=1)
-        weights = preferences * np.where(is_triple, np.where(with_target, *_TRIPLE_WEIGHTS), 1)
+        weights = self.preferences_of(members) * np.where(
+            is_triple, np.where(with_target, *_TRIPLE_WEIGHTS), 1
+        )
         return np.asarray(weights / weights.max())
+
+    def preferences_of(self, members: Integers) -> Floats:
+        if not self.is_aimed:
+            return np.ones(len(members))
+        return np.asarray(np.append(self.preferences, 0)[members].sum(axis=1) / (members >= 0).sum(axis=1))
 
     def _pairs(self, closest: list[list[int]], strengths: Floats, random: np.random.Generator) -> list[Pair]:
         live = self.live
@@ -133,3 +144,8 @@ class Candidates:
                 )
                 ties[triple] = ties.get(triple, 0) + tie
         return sorted(ties, key=ties.__getitem__, reverse=True)[: min(8 * len(self.live), _MAX_TRIPLES)]
+
+
+def members_of(cliques: Sequence[Clique]) -> Integers:
+    """A line of three positions for each, filled out with -1."""
+    return np.array([(*positions_of(clique), -1, -1)[:3] for clique in cliques])

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from privmic.curator.curator import Curator
-from privmic.curator.queries.columns import ColumnCounts
+from privmic.curator.queries.marginals import Marginal
 from privmic.domain.histograms import NoisyHistogram
 from privmic.domain.stage import noise_level
 from privmic.schema.binning import shift_to_total
@@ -31,7 +31,7 @@ def recounted(
         and (share := _deserved(curator, each, rows, len(histograms)))
     }
     scale = curator.left * _MAX_SHARE / max(sum(wanted.values()), _MAX_SHARE)
-    queries = [ColumnCounts.of(histograms[name].coding) for name in wanted]
+    queries = [Marginal.of(histograms[name].coding) for name in wanted]
     answers = curator.measure("measure columns", queries, [scale * share for share in wanted.values()])
     return histograms | {
         name: _combined(histograms[name], answer.counts, answer.std, rows)

@@ -6,14 +6,14 @@ import numpy as np
 
 from privmic.domain.stage import noise_level
 from privmic.synthesis.fitting.network import Network
-from privmic.synthesis.marginals.candidates import MAX_CELLS, Candidates
+from privmic.synthesis.marginals.candidates import MAX_CELLS, Candidates, members_of
 from privmic.synthesis.marginals.measurements import Clique, cells_of, measure, positions_of
 from privmic.synthesis.marginals.samples import Sample
 from privmic.synthesis.methods.job import Job
 
 _SELECTION_SHARE = 0.15  # of a round
 _TARGET_EMPHASIS = 1.5  # the budget of a marginal with a target, against one without
-_ROUND_STDS = 1.3  # the least count of an average cell, in standard deviations of its noise
+_ROUND_STDS = 0.9  # the least count of an average cell, in standard deviations of its noise
 _SCORED_ROWS = 150_000  # more would seldom change which marginal wins
 
 
@@ -64,11 +64,11 @@ def measure_cliques(
 ) -> None:
     """A marginal's part of the share grows with its cells, and its noise follows its variables' noise scale."""
     cells = np.array([cells_of(clique) for clique in cliques])
-    preferences = np.array([candidates.preferences[list(positions_of(clique))].mean() for clique in cliques])
+    preferences = candidates.preferences_of(members_of(cliques))
     emphasis = np.array(
         [_TARGET_EMPHASIS if set(candidates.targets) & set(positions_of(clique)) else 1 for clique in cliques]
     )
-    weights = cells**0.6 * preferences**2 * emphasis
+    weights = cells**0.5 * preferences**2 * emphasis
     # Laplace noise pays for the sum of a row's weights, which is least for plain counts.
     designs = [
         clique if job.curator.budget.pure or len(clique) == 1 else candidates.contrasts(clique)

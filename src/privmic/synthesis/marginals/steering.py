@@ -15,9 +15,9 @@ from privmic.synthesis.marginals.scores import denoise, informative_views, score
 from privmic.synthesis.methods.job import Job
 from privmic.synthesis.rules.model_domain import ModelDomain
 
-_DEFAULT_ALPHA = 0.5
-_SCORING_SHARE = 0.25  # for one target
-_LEADERS, _LEADER_GROUPS, _CLASS_GROUPS = 12, 5, 12
+_DEFAULT_ALPHA = 2.0
+_SCORING_SHARE = 0.2  # for one target
+_LEADERS, _LEADER_GROUPS, _CLASS_GROUPS = 12, 8, 12
 _SCORING_STDS = 6.0  # the least count of an average cell, in standard deviations of its noise
 
 
@@ -61,7 +61,7 @@ def measure_leaders(job: Job, network: Network, candidates: Candidates, target: 
     cliques = [
         (views[each][resolution], classes) for each in features if candidates.preferences[each] >= last
     ]
-    measure_cliques(job, network, candidates, "score", cliques, share)
+    measure_cliques(job, network, candidates.aimed(), "score", cliques, share)
 
 
 def _scored(job: Job, network: Network, first: int, second: int) -> tuple[Floats, float]:

@@ -17,23 +17,28 @@ from privmic.synthesis.marginals.rounds import (
     run_rounds,
     scored_sample,
 )
+from privmic.synthesis.marginals.samples import Sample
 from privmic.synthesis.marginals.steering import final_scores, measure_leaders, score_against_targets
 from privmic.synthesis.methods.job import Job, Synthesis
 from privmic.synthesis.model.conditionals import draw_levels
+from privmic.synthesis.replicates.trends import measure_trends
 from privmic.synthesis.rules.empty_regions import find_empty_regions
 from privmic.synthesis.rules.model_domain import ModelDomain
 from privmic.synthesis.rules.preparation import prepare
 
-_BOOSTING_SHARE = 0.22  # of what the histograms leave; it also halves the share that scores the columns
-_LEADER_SHARE = 0.08  # of the same, for a target that is not boosted
+_BOOSTING_SHARE = 0.16  # of what the histograms leave; it also halves the share that scores the columns
+_LEADER_SHARE = 0.1  # of the same, for a target that is not boosted
 _EARLIER_SHARE = 0.64  # of what scoring leaves, for the rounds before the search for empty regions
 _EARLIER_MARGINALS = 0.75  # the share of the marginals that those rounds measure
-_EARLIER_ROUNDS, _LATER_ROUNDS = 7, 2
+_EARLIER_ROUNDS, _LATER_ROUNDS = 5, 2
+_AIMED_SHARES = 0.16, 0.08  # of the same, for the last rounds, with such a target and with only boosted ones
+_AIMED_MARGINALS, _AIMED_ROUNDS = 12, 2
 _WEIGHT_SHARE = 0.04  # for how the target differs among the rows that stand for many
 
 
 def run(job: Job) -> Synthesis:
     domain = prepare(job, discover=True)
+    trends = measure_trends(job.curator, domain.variables, domain.rows)
     targets = tuple(domain.measured_for(job.targets))
     boosted = [each for each in targets if can_boost(domain.variables[each]) and len(domain.live) > 1]
     kept = job.curator.left * _BOOSTING_SHARE * len(boosted) / max(len(targets), 1)
@@ -46,7 +51,7 @@ def run(job: Job) -> Synthesis:
             boost(job, network, candidates, levels, target, job.curator.left / (len(boosted) - place))
         )
         draw_levels(conditionals[-1].chances(levels), [], job.random, levels[target])
-    structure = domain.structure(conditionals, network.measurements)
+    structure = domain.structure(conditionals, network.measurements, trends=trends)
     scores, partners = final_scores(domain, network, targets)
     tables = [sorted(each.lookup().names, key=job.released.index) for each in domain.mappings]
     tables += [names_of(measurement.views) for measurement in network.measurements if measurement.is_whole]
@@ -62,7 +67,7 @@ def learn(domain: ModelDomain, targets: tuple[int, ...], kept: float = 0.0) -> t
     roots = [*(each.position for each in variables if each.name == job.hidden), *targets[:1]]
     network = Network(variables, domain.rows, roots, job.random, domain.masks(), domain.arranged)
     candidates = Candidates(Resolutions.even(variables), None, np.ones(len(variables)), domain.live, targets)
-    if (width := len(candidates.live)) < 2:
+    if len(candidates.live) < 2:
         return network, candidates
     if len(roots) == 2 and set(roots) <= set(candidates.live):
         weighed = candidates.even.fitting([roots], domain.rows / (4 * job.curator.std(_WEIGHT_SHARE)))
@@ -70,16 +75,29 @@ def learn(domain: ModelDomain, targets: tuple[int, ...], kept: float = 0.0) -> t
     if targets:
         job.progress("Scoring the columns", 0.2)
         candidates = score_against_targets(job, network, candidates, job.curator.left - 2 * kept)
-    for target in [each for each in targets if not can_boost(variables[each])]:
+    unboosted = [each for each in targets if not can_boost(variables[each])]
+    for target in unboosted:
         measure_leaders(job, network, candidates, target, _LEADER_SHARE * whole / len(targets))
     measure_kept(job, network, candidates, [domain.measured_for(group)[:3] for group in job.keep])
     kept = min(kept, job.curator.left / 2)
+    aimed = min(_AIMED_SHARES[not unboosted] * whole, (job.curator.left - kept) / 2) if targets else 0.0
+    sample = scored_sample(job, domain.rows)
+    candidates = _explore(domain, network, candidates, sample, whole, kept + aimed)
+    if targets:
+        run_rounds(job, network, candidates.aimed(), aimed, _AIMED_MARGINALS, _AIMED_ROUNDS, sample)
+    return network, candidates
+
+
+def _explore(
+    domain: ModelDomain, network: Network, candidates: Candidates, sample: Sample, whole: float, kept: float
+) -> Candidates:
+    """Rounds over all columns, and the search for empty regions, which may split levels."""
+    job, width = domain.job, len(candidates.live)
     count = marginal_count(job, domain.rows, width)
     earlier = round(_EARLIER_MARGINALS * count)
     # Where there are more marginals than pairs to measure, the budget does more good in the search.
     plenty = np.clip(count / math.comb(width, 2), 1, 3)
     share = _EARLIER_SHARE * (job.curator.left - kept) / plenty**0.4
-    sample = scored_sample(job, domain.rows)
     run_rounds(job, network, candidates, share, earlier, _EARLIER_ROUNDS, sample)
     job.progress("Looking for rules", 0.6)
     find_empty_regions(domain, network, plenty * whole, 0.75 * (job.curator.left - kept), sample)
@@ -87,4 +105,4 @@ def learn(domain: ModelDomain, targets: tuple[int, ...], kept: float = 0.0) -> t
     run_rounds(
         job, network, candidates, job.curator.left - kept, max(count - earlier, 1), _LATER_ROUNDS, sample
     )
-    return network, candidates
+    return candidates

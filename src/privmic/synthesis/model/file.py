@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
 from privmic.curator.backends.counting import Side
+from privmic.curator.queries.regression_trends import Products
 from privmic.domain.histograms import NoisyHistogram
 from privmic.domain.variables import Variable
 from privmic.errors import InputError
@@ -21,6 +22,7 @@ from privmic.synthesis.model.conditionals import Conditional, Potential
 from privmic.synthesis.model.decoding import MAX_LEVELS, Decoder, StoredDecoder
 from privmic.synthesis.model.particles import MIN_ODDS
 from privmic.synthesis.model.structure import Evidence, Structure
+from privmic.synthesis.replicates.trends import Trends
 from privmic.synthesis.rules.constraints import Constraints
 
 MAX_MODEL_BYTES = 500_000_000
@@ -66,11 +68,19 @@ class _HistogramNoise(_Part):
     cells: Annotated[int, Field(ge=0, le=10**9)]
 
 
+class _Trends(_Part):
+    scores: _List[_Packed]  # [level, score] for each variable
+    limit: int
+    sums: _Packed
+    std: Annotated[float, Field(ge=1e-6, le=1e18)]
+
+
 class _Evidence(_Part):
     rows: _Weight
     is_chain: bool
     histograms: _List[_HistogramNoise]
     measurements: _List[_Measurement]
+    trends: _Trends | None = None
 
 
 class ModelFile(_Part):
@@ -187,7 +197,13 @@ def _stored_evidence(evidence: Evidence) -> _Evidence:
             )
             for each in evidence.measurements
         ],
+        trends=_stored_trends(evidence.trends) if evidence.trends else None,
     )
+
+
+def _stored_trends(trends: Trends) -> _Trends:
+    scores = list(map(_packed, trends.products.scores))
+    return _Trends(scores=scores, limit=trends.products.limit, sums=_packed(trends.sums), std=trends.std)
 
 
 def _stored_sides(sides: tuple[Side, ...]) -> list[_Side]:
@@ -253,7 +269,18 @@ def _evidence(stored: _Evidence, decoders: tuple[Decoder, ...], sizes: dict[int,
         "its levels are not in order",
     )
     measurements = [_measurement(each, variables, sizes) for each in stored.measurements]
-    return Evidence(variables, measurements, stored.rows, stored.is_chain)
+    trends = _trends(stored.trends, variables) if stored.trends else None
+    return Evidence(variables, measurements, stored.rows, stored.is_chain, trends)
+
+
+def _trends(stored: _Trends, variables: list[Variable]) -> Trends:
+    _require(len(stored.scores) == len(variables), "its trends are not of its variables")
+    scores = [_unpacked(text, each.size, -1) for text, each in zip(stored.scores, variables, strict=True)]
+    _require(all((np.abs(each) < 2**15).all() for each in scores), "a score is out of range")
+    products = Products(tuple(each.astype(np.int64) for each in scores), stored.limit)
+    sums = _unpacked(stored.sums, len(products.pairs[0])).astype(np.float64)
+    _require(np.isfinite(sums).all(), "a trend is not finite")
+    return Trends(variables, products, sums, stored.std)
 
 
 def _measurement(stored: _Measurement, variables: list[Variable], sizes: dict[int, int]) -> Measurement:

@@ -10,6 +10,7 @@ from privmic.synthesis.histories.linkage import Linkage
 from privmic.synthesis.marginals.measurements import Measurement
 from privmic.synthesis.model.conditionals import Conditional
 from privmic.synthesis.model.decoding import Decoder
+from privmic.synthesis.replicates.trends import Trends
 from privmic.synthesis.rules.constraints import Constraints
 
 
@@ -21,6 +22,7 @@ class Evidence:
     measurements: Sequence[Measurement]
     rows: float
     is_chain: bool = False  # each conditional was read straight off one marginal
+    trends: Trends | None = None
 
 
 @dataclass(frozen=True)

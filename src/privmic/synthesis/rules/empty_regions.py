@@ -79,7 +79,7 @@ def _learn_from(refuted: list[Suspect], network: Network) -> None:
     """A count that makes no rule still tells the model something. A new pair must be worth its place."""
     for each in refuted:
         block, surprise = each.region, abs(each.count - each.expected) / each.std
-        if isinstance(block, Block) and surprise > (1 if network.evidence_on(*block.pair) else 3):
+        if isinstance(block, Block) and (surprise > 2 or network.evidence_on(*block.pair)):
             network.add(block.measurement(each.count, each.std))
 
 

@@ -22,6 +22,7 @@ _MAX_CELLS = 4_000_000
 _MAX_KEYS = 50_000
 _MAX_MASK_CELLS = 200_000
 _MAX_NESTED_CODES = 300
+_FEW_CODES = 32
 _SURE = 4.5  # standard deviations
 
 
@@ -123,7 +124,9 @@ def measure_mappings(curator: Curator, dependencies: Sequence[Dependency], share
 def _mapping(dependency: Dependency, noisy: Floats, std: float) -> KeyMapping:
     """The likeliest value for each key, the clearest keys first, since each uses up some of its value's rows."""
     table, room = noisy.reshape(-1, noisy.shape[-1]), dependency.counts_on(-1)
-    possible = room > 0
+    possible, coding = room > 0, dependency.axes[-1].coding
+    if isinstance(coding, Labels):  # noise may have emptied a rare category, whose key then needs it
+        possible[dependency.axes[-1].groups[:-1][np.array(coding.labels) != OTHER]] = True
     if not dependency.variables[-1].histogram.column.nullable and possible.sum() > 1:
         possible[dependency.axes[-1].groups[-1]] &= dependency.variables[-1].histogram.counts[-1] == 0
     table = np.where(possible, table, -np.inf)
@@ -164,16 +167,22 @@ def _middle_values(histogram: NoisyHistogram) -> Floats:
 
 
 def fine_axis(variable: Variable, most: int) -> Axis:
-    """Each code in a group of its own, as far as `most` groups allow. An empty interval joins the one before."""
+    """Each code in a group of its own, as far as `most` groups allow. An idle interval joins the one before."""
     coding, counts = variable.histogram.coding, variable.histogram.counts
     if isinstance(coding, Labels):
         return Axis.of(coding, None if coding.size <= most else heaviest_alone(counts, most))
     if _useful_codes(variable) <= most:
-        return Axis.of(coding, np.maximum(np.cumsum(counts > 0) - 1, 0))
+        return Axis.of(coding, np.maximum(np.cumsum(_is_useful(variable)) - 1, 0))
     groups = equal_mass(counts[:-1], max(most - 1, 1))
     return Axis.of(coding, np.append(groups, groups.max() + (counts[-1] > 0)))
 
 
 def _useful_codes(variable: Variable) -> int:
     coding = variable.histogram.coding
-    return coding.size if isinstance(coding, Labels) else int(np.count_nonzero(variable.histogram.counts))
+    return coding.size if isinstance(coding, Labels) else int(_is_useful(variable).sum())
+
+
+def _is_useful(variable: Variable) -> Flags:
+    """Of a few intervals even the empty ones are, for a row there would break the mapping of its neighbour."""
+    counts = variable.histogram.counts
+    return np.asarray((counts > 0) | (np.arange(len(counts)) < len(counts) - 1) & (len(counts) <= _FEW_CODES))

@@ -11,6 +11,7 @@ from privmic.synthesis.methods.job import Job
 from privmic.synthesis.model.conditionals import Conditional
 from privmic.synthesis.model.decoding import Decoder
 from privmic.synthesis.model.structure import Evidence, Structure
+from privmic.synthesis.replicates.trends import Trends
 from privmic.synthesis.rules.blocks import Block
 from privmic.synthesis.rules.constraints import Constraints, Lookup, sources_first
 from privmic.synthesis.rules.lookups import KeyMapping
@@ -145,9 +146,15 @@ class ModelDomain:
         )
 
     def structure(
-        self, conditionals: Sequence[Conditional], measurements: Sequence[Measurement], is_chain: bool = False
+        self,
+        conditionals: Sequence[Conditional],
+        measurements: Sequence[Measurement],
+        is_chain: bool = False,
+        trends: Trends | None = None,
     ) -> Structure:
-        evidence = Evidence(self.variables, tuple(measurements), self.rows, is_chain)
+        evidence = Evidence(
+            self.variables, tuple(measurements), self.rows, is_chain, trends and trends.on(self.variables)
+        )
         columns = {
             name: self.columns.get(name, column.without_offset())
             for name, column in self.job.survey.findings.columns.items()

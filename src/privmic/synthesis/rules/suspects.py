@@ -75,7 +75,7 @@ def suspected_orders(numbers: Values, columns: Columns, rows: float, std: float)
                 broken = order.broken(numbers, columns)
                 if least + std < rows * broken.mean() < most:
                     least = rows * broken.mean()
-                    if not _is_tail(numbers[earlier], broken) and not _is_tail(-numbers[own], broken):
+                    if not _is_tail(numbers[earlier], broken):
                         found.append(Suspect(order, least, _ORDER_ODDS))
     return sorted(found, key=lambda each: each.expected)[:_MAX_ORDERS]
 
