@@ -21,17 +21,20 @@ from privmic.schema.column import Column
 _MAX_CANDIDATES = 4096  # in one pick
 _MAX_CELLS = 4_000_000  # candidates in all groups together
 # In units of the pick's scale: the favour of each wider interval, and how much deeper it must be than the last.
-_FAVOUR, _GROWTH = 0.25, 1.0
+_FAVOUR, _GROWTH = 0.6, 1.0
 
 
 def spare_scales(confidence: float = CONFIDENCE) -> float:
     """How deep inside its interval to ask the quantile to lie, in units of the pick's scale.
 
-    The first window that is deep enough scores at least 0. One that misses the quantile is k ≥ 1 steps narrower and
-    scores at most −spare − min(k − 1, 2) · growth − k · favour, so on any data the odds of a miss are at most
-    1.3 · exp(−spare). Only contrived data comes near that bound, so the depth is set for a fifth of it.
+    On any data the odds of a miss are then at most those of `confidence`. Measure scores from the favour of the
+    widest window that misses. The k-th narrower than it scores at most −spare − min(k, 2) · growth − k · favour.
+    Of the windows that hold the quantile, two neighbours score x + favour and 2 · favour − x or more, where the
+    depth passes `spare`; or else one scores spare + favour, which is more still.
     """
-    return max(-math.log(4 * (1 - confidence)), 0.1)
+    step = math.exp(-_GROWTH - _FAVOUR)
+    misses, holds = 1 + step + step**2 / (1 - math.exp(-_FAVOUR)), 2 * math.exp(1.5 * _FAVOUR)
+    return max(math.log(misses / holds * confidence / (1 - confidence)), math.log(2) + _FAVOUR / 2)
 
 
 def quantile(
@@ -50,7 +53,7 @@ def quantile(
     )
     move = max(level.numerator, level.denominator - level.numerator) * weight.ticks
     scale = pick_scale(curator.budget, curator.bounds, share / 2, move)
-    offsets = math.ceil(scale * spare_scales()), round(scale * _FAVOUR), round(scale * _GROWTH)
+    offsets = [math.ceil(scale * each) for each in (spare_scales(), _FAVOUR, _GROWTH)]
     lows, highs = (np.clip(centres + sign * _reaches(lattice), lattice.low, lattice.high) for sign in (-1, 1))
     picked = (np.arange(grouping.size), curator.select(step, window(lows, highs, *offsets), [share / 2]))
     ends = blanked(np.array([centres[:, 0], lows[picked], highs[picked]]), lattice.low, lattice.high)
