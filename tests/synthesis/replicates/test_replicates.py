@@ -4,18 +4,23 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from wards import SCHEMA, wards
+from replay import assert_replays, exercises
+from wards import SCHEMA, neighbours, wards
 
 import privmic
 from privmic.aggregates.regression.exact import combined
 from privmic.aggregates.regression.inference import Fit
 from privmic.api import regress_model
 from privmic.api.regress import regress
+from privmic.curator.queries.regression_trends import Products, ProductSums
+from privmic.curator.truncation import ContributionBounds
+from privmic.synthesis.model.conditionals import Conditional
 from privmic.synthesis.model.conditions import Conditioning
 from privmic.synthesis.replicates import doubts
 from privmic.synthesis.replicates.drawing import sample_replicates
 
 NAMES = "abcdefghij"
+NUMBER = {"type": "float", "range": [-5, 5], "step": 0.1}
 LINEAR = {"family": "linear", "outcome": "a", "predictor": list(NAMES[1:])}
 
 
@@ -24,7 +29,7 @@ def tangled(seeded_module):
     """Every pair is weakly dependent, so a release measures few of the dependences that there are."""
     random = np.random.default_rng(0)
     numbers = random.normal(size=(3000, 10)) @ (np.eye(10) + 0.045 * random.normal(size=(10, 10)))
-    schema = {"columns": {name: {"type": "float", "range": [-5, 5], "step": 0.1} for name in NAMES}}
+    schema = {"columns": dict.fromkeys(NAMES, NUMBER)}
     table = pl.DataFrame(numbers, schema=list(NAMES))
     return numbers, privmic.release(table, epsilon=1, id=None, schema=schema).model
 
@@ -49,6 +54,47 @@ def test_intervals_hold_the_real_estimates_and_would_not_without_the_doubt(tangl
     monkeypatch.setattr(doubts, "_MAX_DOUBT", 1e-4)
     monkeypatch.setattr(doubts, "_FLOOR", 0)
     assert held(*tangled) < share - 0.1
+
+
+def test_trends_find_a_dependence_that_the_model_lacks(tangled, monkeypatch, tmp_path):
+    """The model is made independent, and goes through its file."""
+    monkeypatch.setattr(regress_model, "_REPLICATES", 12)
+    numbers, _ = tangled
+    table = pl.DataFrame({"a": numbers[:, 0], "b": numbers[:, 1] + 0.05 * numbers[:, 0]})
+    model = privmic.release(table, epsilon=1, id=None, schema={"columns": dict.fromkeys("ab", NUMBER)}).model
+    structure = model.structure
+    bare = tuple(Conditional(each.position, each.counts, ()) for each in structure.evidence.variables)
+    evidence = replace(structure.evidence, measurements=(), is_chain=True)
+    replace(model, structure=replace(structure, conditionals=bare, evidence=evidence)).save(
+        tmp_path / "model.json"
+    )
+    slope = regress(tmp_path / "model.json", family="linear", outcome="b", predictor="a").polars["estimate"][
+        1
+    ]
+    assert slope == pytest.approx(np.polyfit(table["a"], table["b"], 1)[0], abs=0.08)
+    assert slope > 0.05
+
+
+def test_a_row_adds_no_more_to_the_trends_than_is_charged_for():
+    random = np.random.default_rng(0)
+    scores = tuple(
+        random.integers(-128, 129, (6, width)) // random.integers(1, 9, (6, 1)) for width in (1, 3, 0, 2)
+    )
+    products, levels = Products(scores, 2000), random.integers(6, size=(4, 300))
+    alone = np.array([products.summed(levels[:, [row]]) for row in range(300)])
+    assert np.array_equal(alone.sum(axis=0), products.summed(levels))
+    bound = ProductSums((), products).sensitivity(ContributionBounds.of(1)).l2_squared
+    assert 0.9 * bound < (alone**2).sum(axis=1).max() <= bound
+
+
+@exercises(ProductSums)
+def test_trends_replay():
+    def call(table):
+        model = privmic.release(table, epsilon=20, id="patient", schema=SCHEMA).model
+        return model.structure.evidence.trends.sums.tobytes()
+
+    table = wards(600, max_visits=3)
+    assert_replays(call, table, neighbours(table))
 
 
 def test_a_pair_that_was_measured_is_less_in_doubt(tangled):

@@ -32,9 +32,6 @@ class PairDoubt:
     second: Floats
     stds: Floats
 
-    def draw(self, random: np.random.Generator) -> Floats:
-        return np.asarray(self.first @ random.normal(0, self.stds) @ self.second.T)
-
 
 def pair_doubts(evidence: Evidence) -> dict[tuple[int, int], PairDoubt]:
     """By the pair's positions, the lower first."""

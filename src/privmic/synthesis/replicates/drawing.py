@@ -1,25 +1,23 @@
 """Replicates: each is drawn from another model that the noisy measurements allow. This is post-processing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from privmic.arrays import Codes, Floats
+from privmic.arrays import Floats
 from privmic.domain.variables import Variable
 from privmic.errors import InputError
-from privmic.synthesis.fitting.newton import match_margins
-from privmic.synthesis.model.conditionals import Conditional, Potential, as_odds, draw_levels
 from privmic.synthesis.model.conditions import Conditioning
 from privmic.synthesis.model.sampling import sample_batches
 from privmic.synthesis.model.structure import Evidence, Structure
-from privmic.synthesis.replicates.doubts import PairDoubt, pair_doubts
+from privmic.synthesis.replicates.doubts import pair_doubts
+from privmic.synthesis.replicates.posterior import TiltPosterior
+from privmic.synthesis.replicates.tilts import Tilts
 
 REPLICATE = "replicate"
 MAX_REPLICATES = 1000
-_PARTICLES = 3000
-_STRENGTH_DOUBT = 0.22  # as a share of a fitted term's log odds
 _MAX_MARGIN_DOUBT = 0.5  # of the logarithm of a level's count
 
 
@@ -38,8 +36,15 @@ def sample_replicates(
 
 def plausible_models(structure: Structure, count: int, random: np.random.Generator) -> Iterator[Structure]:
     evidence = evidence_of(structure)
-    doubts = pair_doubts(evidence)
-    return (_tilted(structure, evidence, doubts, random) for _ in range(count))
+    tilts, trends = Tilts(evidence.variables, structure.conditionals, pair_doubts(evidence)), evidence.trends
+    posterior = trends and TiltPosterior.of(tilts, trends, max(evidence.rows, 1), random)
+
+    def drawn() -> Structure:
+        tilt = posterior.draw(random) if posterior else random.normal(0, tilts.stds)
+        margin_errors = [_margin_errors(variable, random) for variable in evidence.variables]
+        return replace(structure, conditionals=tilts.applied(tilt, margin_errors, random))
+
+    return (drawn() for _ in range(count))
 
 
 def evidence_of(structure: Structure) -> Evidence:
@@ -50,53 +55,6 @@ def evidence_of(structure: Structure) -> Evidence:
         f"{what} keeps no noisy measurements, so nothing tells how sure it is. Ask the data's holder for "
         f"`privmic regress DATA`, or for {'an unlinked' if structure.linkage else 'a new'} release's model."
     )
-
-
-def _tilted(
-    structure: Structure,
-    evidence: Evidence,
-    doubts: Mapping[tuple[int, int], PairDoubt],
-    random: np.random.Generator,
-) -> Structure:
-    """Each variable gains a random term on each earlier one, and a margin that is off by its histogram's noise."""
-    levels = np.zeros((len(evidence.variables), _PARTICLES), dtype=np.uint16)
-    conditionals: list[Conditional] = []
-    strength = random.normal(1, _STRENGTH_DOUBT)
-    for conditional in structure.conditionals:
-        child, earlier = conditional.variable, dict.fromkeys(each.variable for each in conditionals)
-        if child not in earlier:
-            margin = conditional.chances(levels).sum(axis=0) * _margin_errors(
-                evidence.variables[child], random
-            )
-            parents = [each for each in earlier if (min(each, child), max(each, child)) in doubts]
-            terms = [_rescaled(term, evidence.variables, child, strength) for term in conditional.terms]
-            terms += [_term(doubts, parent, child, random) for parent in parents]
-            conditional = _with_margin(replace(conditional, terms=tuple(terms)), levels, margin)
-        draw_levels(conditional.chances(levels), [], random, levels[child])
-        conditionals.append(conditional)
-    return replace(structure, conditionals=tuple(conditionals))
-
-
-def _with_margin(conditional: Conditional, levels: Codes, margin: Floats) -> Conditional:
-    chances, scales = conditional.chances(levels).astype(np.float64), np.ones(len(margin))
-    match_margins(chances, np.ones(_PARTICLES), margin * _PARTICLES / margin.sum(), scales)
-    # A level that no particle could take keeps its odds.
-    return replace(conditional, base=conditional.base * np.where(scales > 0, scales, 1).clip(1e-3, 1e3))
-
-
-def _rescaled(term: Potential, variables: Sequence[Variable], child: int, strength: float) -> Potential:
-    """A dependence on a scale, made stronger or weaker: coarse levels miss more of a strong one."""
-    members = (variables[position] for position in (child, *(parent for parent, _ in term.parents)))
-    if term.is_mask or not any(each.ordered and each.size > 2 for each in members):
-        return term
-    return Potential(term.parents, as_odds(np.log(term.odds, dtype=np.float64) * strength))
-
-
-def _term(
-    doubts: Mapping[tuple[int, int], PairDoubt], parent: int, child: int, random: np.random.Generator
-) -> Potential:
-    errors = doubts[parent, child].draw(random) if parent < child else doubts[child, parent].draw(random).T
-    return Potential(((parent, np.arange(len(errors))),), as_odds(errors))
 
 
 def _margin_errors(variable: Variable, random: np.random.Generator) -> Floats:
