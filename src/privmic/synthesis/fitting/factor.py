@@ -19,7 +19,7 @@ from privmic.synthesis.marginals.measurements import (
 _USUAL_SCALE, _MAX_SCALE = 0.06, 60.0  # variances of log odds
 _DEGREES = 4.0
 _OVERCOUNT = 0.58
-_SOLVER_STEPS = 10
+_SOLVER_STEPS = 30
 _MAX_LOG_ODDS = 25.0
 
 
@@ -101,7 +101,7 @@ class Factor:
                 table, context_counts, level_counts, scales, change, self._loss(misfit, self._weights)
             )
             self._update_prior(curvature)
-            if gain < 1 + 0.02 * self._seen.freedom:
+            if gain < 3 + 0.06 * self._seen.freedom:
                 break
         self.table = table
         return table, scales
@@ -128,7 +128,7 @@ class Factor:
         for _ in range(_SOLVER_STEPS):
             scaled = residual / diagonal
             energies.append(scaled.dot(residual))
-            if energies[-1] <= 1e-3 * energies[1] + 1e-3:
+            if energies[-1] <= 3e-3 * energies[1] + 0.5:
                 break
             direction = scaled + energies[-1] / energies[-2] * direction
             moved = respond(contracted(direction, self._from_shapes), table, conditional, inverse)

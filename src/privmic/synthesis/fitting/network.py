@@ -25,7 +25,7 @@ from privmic.synthesis.model.conditionals import Conditional, Potential, as_odds
 from privmic.synthesis.model.particles import reweigh
 from privmic.synthesis.rules.masks import Mask, masks_by_child, merged
 
-_ROUGH_PARTICLES, _FULL_PARTICLES = 14_000, 40_000
+_ROUGH_PARTICLES, _FULL_PARTICLES = 10_000, 28_000
 
 
 class Network:
