@@ -3,12 +3,21 @@
 At 95% coverage, 4,000 runs cover under 93% with probability 3e-8.
 """
 
+import math
+from fractions import Fraction
+
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import softmax
 
 import privmic
+from privmic.aggregates.stats import quantiles
+from privmic.curator.grouping import Grouping
+from privmic.curator.queries.group_counts import QuantileWindow
+from privmic.curator.weights import UNWEIGHTED
 from privmic.privacy.noise import Laplace
+from privmic.schema.column import Column
 
 RUNS = 4000
 VALUES = np.minimum(np.random.default_rng(0).gamma(4, 50, 200), 1000).astype(np.int64)
@@ -88,6 +97,30 @@ def test_a_median():
     )
     assert covered >= 0.93
     assert width <= 1.4
+
+
+def test_a_quantiles_interval_misses_at_most_its_share_on_the_worst_data():
+    """By the pick's exact chances, where many windows barely miss and the others are barely deep enough."""
+    scale, windows, rows = 1000, 30, 10**6
+    offsets = [
+        math.ceil(scale * each) for each in (quantiles.spare_scales(), quantiles._FAVOUR, quantiles._GROWTH)
+    ]
+    ends, lattice = np.ones((1, windows)), Column(type="integer", range=(0, 9)).lattice
+    query = QuantileWindow(
+        Grouping((), ()), None, lattice, Fraction(1, 2), UNWEIGHTED, 0 * ends, ends, *offsets
+    )
+
+    def chance_of_a_miss(depths):
+        counts = np.array([[*[0] * windows, *(rows + depths) // 2, rows]])
+        chances = softmax(query.scores(lambda _: [counts], {})[0] / scale)
+        return chances[depths < 0].sum()
+
+    worst = max(
+        chance_of_a_miss(np.array([*[-2] * 20, depth, depth + rise, depth + 2 * rise, *[rows] * 7]))
+        for depth in range(0, 5000, 50)
+        for rise in range(0, 2001, 500)
+    )
+    assert 0.03 < worst <= 0.05
 
 
 def test_a_mode_is_within_its_margin():

@@ -51,8 +51,9 @@ class PlannedStatistic:
         if self.statistic == "mode":
             return math.floor(mode_margin(budget, bounds, share, self.values, self.confidence))
         if self.statistic == "median":
-            # The value's own error is about one scale, and a row is worth 2 to a median's score.
-            rows = pick_scale(budget, bounds, share / 2) * (spare_scales(self.confidence) + 1.5) / 2
+            # The value's own error and the favour of wider intervals add about two scales, and
+            # a row is worth 2 to a median's score.
+            rows = pick_scale(budget, bounds, share / 2) * (spare_scales(self.confidence) + 2.1) / 2
             return min(100 * rows / self.rows, 50)
         if self.statistic in ("count", "histogram", "people"):
             bounds = ContributionBounds(bounds.rows, 1) if self.statistic == "people" else bounds
