@@ -44,20 +44,27 @@ def peer_error(case, python, repeats):
         command = [python, Path(__file__).with_name("regress_peer.py"), path, case.family, str(repeats)]
         fits = np.array(json.loads(subprocess.run(command, check=True, capture_output=True).stdout))
     return (
-        f"{np.median(np.sqrt((((fits - case.real[0]) / case.real[1]) ** 2).mean(axis=2)), axis=1).min():.1f}"
+        f"{np.median(np.sqrt((((fits - case.real[0]) / case.real[1]) ** 2).mean(axis=2)), axis=1).min():.2f}"
     )
 
 
-def print_data(cases, repeats, python, with_schema):
-    print_header("Table", "Model", "Error", "Width", "Holds", "diffprivlib")
+def print_data(cases, repeats, python, with_schema, delta):
+    print_header("Table", "Model", "Error", "Width", "Holds", "Width with no noise", "diffprivlib")
     for case in cases:
         options = BUDGET | {
+            "delta": delta,
             "schema": case.schema if with_schema else None,
             "id": case.unit,
             "weight": case.weight,
         }
         results = [regress(case.table, **case.formula, **options) for _ in range(repeats)]
-        print_row(case, *against_real(case, results), peer_error(case, python, repeats))
+        plain = regress(case.table, **case.formula, **options | {"epsilon": 10_000})
+        print_row(
+            case,
+            *against_real(case, results),
+            against_real(case, [plain])[1],
+            peer_error(case, python, repeats),
+        )
 
 
 def print_models(cases, repeats, target):
@@ -100,7 +107,7 @@ def main():
     parser.add_argument("--tables", nargs="+", default=TABLES)
     parser.add_argument("--repeats", type=int, default=40)
     parser.add_argument("--people", type=int, default=4000, help="in a simulated table")
-    parser.add_argument("--delta", type=float, default=1e-6, help="on a simulated table")
+    parser.add_argument("--delta", type=float, default=1e-6, help="of a fit to data")
     parser.add_argument("--target", help="of the releases")
     parser.add_argument("--no-schema", action="store_true")
     parser.add_argument("--peer-python", help="a Python with benchmarks/peers/diffprivlib.txt")
@@ -108,7 +115,7 @@ def main():
     logging.disable(logging.WARNING)
     cases = real_cases(arguments.folder, arguments.tables)
     if "data" in arguments.parts:
-        print_data(cases, arguments.repeats, arguments.peer_python, not arguments.no_schema)
+        print_data(cases, arguments.repeats, arguments.peer_python, not arguments.no_schema, arguments.delta)
     if "model" in arguments.parts:
         print_models(cases, max(arguments.repeats // 5, 1), arguments.target)
     if "coverage" in arguments.parts:

@@ -185,7 +185,9 @@ def test_the_regressions_are_the_usual_ones(real, fresh):
         .effects
     )
     line = linregress(real["age"], real["pressure"])
-    assert (slope.real.estimate, slope.real.standard_error) == pytest.approx((line.slope, line.stderr))
+    assert (slope.real.estimate, slope.real.standard_error) == pytest.approx(
+        (line.slope, line.stderr), rel=1e-3
+    )
     effects = (
         privmic.evaluate(real.select("treated", "age", "died"), fresh, target="died")
         .worth.regressions[0]
@@ -195,6 +197,49 @@ def test_the_regressions_are_the_usual_ones(real, fresh):
         fresh["treated", "age"], fresh["died"]
     )
     assert [each.released.estimate for each in effects] == pytest.approx(fit.coef_[0], rel=1e-3)
+
+
+def followed(rows, seed, effect=0.0):
+    random = np.random.default_rng(seed)
+    age, chemo = random.normal(60, 10, rows).round(), random.random(rows) < 0.3
+    times = random.exponential(1000 / np.exp(0.04 * (age - 60) + effect * chemo))
+    ends, start = random.uniform(0, 3000, rows), random.integers(10_000, 12_000, rows)
+    days = np.ceil(np.minimum(times, ends)).astype(np.int64)
+    table = pl.DataFrame({"age": age, "chemo": chemo, "days": days, "died": times < ends})
+    return table.with_columns(start=pl.Series(start).cast(pl.Date), end=pl.Series(start + days).cast(pl.Date))
+
+
+@pytest.mark.parametrize(
+    "asked", [{"outcome": "days"}, {"outcome": "end-start", "predictor": ["age", "chemo"]}]
+)
+def test_a_false_finding_of_a_cox_model_sets_the_verdict(asked):
+    columns = ["age", "chemo", "died", *asked["outcome"].split("-")]
+    real, fresh, false = (
+        followed(3000, seed, effect)[columns] for seed, effect in ((0, 0), (1, 0), (2, 0.45))
+    )
+    assert not warnings(privmic.evaluate(real, fresh, event="died", **asked))
+    result = privmic.evaluate(real, false, event="died", **asked)
+    assert "Cox regression" in result.verdict.text
+    assert "'chemo=true' is significant only in the release" in result.verdict.text
+    chemo, age = result.worth.regressions[0].effects
+    assert (age.real.estimate, chemo.released.estimate) == pytest.approx((0.04, 0.45), rel=0.25)
+    assert "log hazards" in result.to_html()
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"event": "died"}, "needs outcome="),
+        ({"outcome": "days", "family": "cox"}, "needs event="),
+        ({"outcome": "days", "event": "age"}, "whether something happened"),
+        ({"outcome": "chemo", "event": "died"}, "needs numbers"),
+        ({"outcome": "days", "predictor": "days"}, "only one of"),
+        ({"outcome": "end-begin"}, "no such column"),
+    ],
+)
+def test_a_regression_that_cannot_be_meant_is_refused(asked, message):
+    with pytest.raises(privmic.InputError, match=message):
+        privmic.evaluate(followed(200, 0), followed(200, 1), **asked)
 
 
 def test_a_rare_outcome_that_vanishes_is_named(real, fresh):

@@ -11,16 +11,16 @@ from privmic.arrays import Floats, Integers
 from privmic.assess.ranking import places
 from privmic.assess.records import Records, seeded
 
-Bins = NDArray[np.int32]  # columns × rows; bin 0 holds missing values
+BinnedColumns = NDArray[np.int32]  # columns × rows; bin 0 holds missing values
 
 MAX_GROUPS = 300
-_FEWEST_GROUPS = 30
+_MIN_GROUPS = 30
 _MAX_ROW_VISITS = 60_000_000
 _MAX_GROUPS_TO_SHUFFLE = 5_000_000
 _MAX_DENSE_CELLS = 1 << 20
 
 
-def to_bins(records: Records, real: Records) -> Bins:
+def to_bins(records: Records, real: Records) -> BinnedColumns:
     """Numbers are cut at the real table's deciles."""
     bins = np.empty((len(real.variables), len(records)), np.int32)
     for row, (name, variable) in zip(bins, real.variables.items(), strict=True):
@@ -35,9 +35,9 @@ def _deciles(present: Floats) -> Floats:
     return np.unique(np.sort(present)[ranks]) if len(present) else present
 
 
-def affordable_groups(real: Bins, released: Bins) -> int:
+def affordable_groups(real: BinnedColumns, released: BinnedColumns) -> int:
     """Long tables are scored on fewer groups of columns. Fewer rows would inflate the error."""
-    return max(_FEWEST_GROUPS, min(MAX_GROUPS, _MAX_ROW_VISITS // (real.shape[1] + released.shape[1])))
+    return max(_MIN_GROUPS, min(MAX_GROUPS, _MAX_ROW_VISITS // (real.shape[1] + released.shape[1])))
 
 
 @lru_cache(8)
@@ -63,18 +63,18 @@ def _nth_group(rank: int, columns: int, width: int) -> tuple[int, ...]:
     return tuple(group)
 
 
-def marginal_error(real: Bins, released: Bins, width: int) -> float:
+def marginal_error(real: BinnedColumns, released: BinnedColumns, width: int) -> float:
     """The mean total variation distance over groups of `width` columns, which the tables must have."""
     groups = column_groups(len(real), width, affordable_groups(real, released))
     return float(distances(real, released, groups).mean())
 
 
-def distances(real: Bins, released: Bins, groups: Sequence[tuple[int, ...]]) -> Floats:
+def distances(real: BinnedColumns, released: BinnedColumns, groups: Sequence[tuple[int, ...]]) -> Floats:
     counts = (_joint_counts(real, released, group)[1:] for group in groups)
     return np.array([np.abs(ours / ours.sum() - theirs / theirs.sum()).sum() / 2 for ours, theirs in counts])
 
 
-def distances_within(real: Bins, released: Bins, by: int, column: int) -> Floats:
+def distances_within(real: BinnedColumns, released: BinnedColumns, by: int, column: int) -> Floats:
     """The distance in `column` among the rows of each bin of `by`; 1 where either table has no such rows."""
     cells, *counts = _joint_counts(real, released, (by, column))
     owners = cells // (max(real[column].max(), released[column].max()) + 1)
@@ -82,7 +82,9 @@ def distances_within(real: Bins, released: Bins, by: int, column: int) -> Floats
     return 1 - np.bincount(owners, np.minimum(first, second)).astype(np.float64)
 
 
-def _joint_counts(real: Bins, released: Bins, group: tuple[int, ...]) -> tuple[Integers, ...]:
+def _joint_counts(
+    real: BinnedColumns, released: BinnedColumns, group: tuple[int, ...]
+) -> tuple[Integers, ...]:
     """The numbers of the group's cells, and each table's count in them."""
     sizes = [int(max(real[column].max(), released[column].max())) + 1 for column in group]
     keys = [_cell_numbers(bins, group, sizes) for bins in (real, released)]
@@ -94,7 +96,7 @@ def _joint_counts(real: Bins, released: Bins, group: tuple[int, ...]) -> tuple[I
     return cells, *(np.bincount(each, minlength=len(cells)) for each in keys)
 
 
-def _cell_numbers(bins: Bins, group: tuple[int, ...], sizes: Sequence[int]) -> Integers:
+def _cell_numbers(bins: BinnedColumns, group: tuple[int, ...], sizes: Sequence[int]) -> Integers:
     numbers: Integers = bins[group[0]].astype(np.int64)
     for column, size in zip(group[1:], sizes[1:], strict=True):
         numbers *= size

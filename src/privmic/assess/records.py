@@ -163,7 +163,7 @@ def to_records_like(model: Records, table: Table, id_column: str | None = None) 
     return Records(variables, _people(table, id_column))
 
 
-def count_people(people: Integers) -> int:
+def distinct_people(people: Integers) -> int:
     return int(np.count_nonzero(np.bincount(people)))
 
 

@@ -11,7 +11,8 @@ from privmic.api.checked_input import named_ids, schema_of
 from privmic.api.options import SourceOptions
 from privmic.arguments import several
 from privmic.arrays import Floats
-from privmic.assess.records import Records, tamed, to_records
+from privmic.assess.records import Records, to_records
+from privmic.curator.weights import read_weights
 from privmic.domain.weights import weight_column
 from privmic.errors import InputError
 from privmic.io.raw_columns import SourceTable
@@ -106,10 +107,9 @@ def read_real(source: object, keywords: Mapping[str, Any]) -> RealTable:
 
 
 def weights_of(table: Table, name: str | None) -> Floats | None:
-    """A missing or negative weight is 0."""
     if name is None or name not in table.columns:
         return None
-    weights = np.nan_to_num(tamed(table.columns[name].numbers("float"))).clip(0)[table.columns[name].index]
+    weights = read_weights(table.columns[name])[table.columns[name].index]
     if not weights.any():
         raise InputError(f"No row has a weight above 0 in {quoted(name)}: check --weight.")
     return np.asarray(weights)

@@ -1,7 +1,7 @@
 """Regressions without noise, on rows that a model drew, and the rule that combines those of replicates."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,23 +61,36 @@ def _terms(name: str, column: Column, rows: Partition, is_binary: bool) -> list[
     return [LevelTerm(coding, code, float(shares[code])) for code in kept[1:]]
 
 
-def fit_exactly(design: Design, rows: Partition) -> Fit:
-    """By Newton's method, with the sandwich estimate of the covariance where that is the larger."""
+@dataclass(frozen=True)
+class Optimum:
+    coefficients: Floats
+    scores: Floats  # [row, coefficient]
+    roots: Floats  # of the information, [layer, row, coefficient]
+    inverse: Floats  # of the information
+    dispersion: float
+
+
+def maximise(design: Design, rows: Partition) -> Optimum:
+    """By Newton's method."""
     coefficients, prior = design.start, np.diag(prior_precisions(design))
     for _ in range(_MAX_STEPS):
         likelihood = design.at(coefficients)
-        scores, roots = (
-            likelihood.scores(rows).sum(axis=0),
-            likelihood.information_roots(rows).reshape(-1, design.size),
-        )
-        dispersion = np.mean(scores[:, -1] ** 2) if design.family == "linear" else 1.0
-        inverse = power(roots.T @ roots + dispersion * prior, -1)
+        scores, roots = likelihood.scores(rows).sum(axis=0), likelihood.information_roots(rows)
+        dispersion = float(np.mean(scores[:, -1] ** 2)) if design.family == "linear" else 1.0
+        inverse = power(sum(layer.T @ layer for layer in roots) + dispersion * prior, -1)
         step = inverse @ (scores.sum(axis=0) - dispersion * prior @ (coefficients - design.start))
         coefficients = coefficients + step / (1 if design.family == "linear" else max(np.abs(step).max(), 1))
         if np.abs(step).max() < 1e-4:
             break
-    usual, sandwich = dispersion * inverse, inverse @ scores.T @ scores @ inverse
-    fits = [in_own_units(design, coefficients, each, each) for each in (usual, sandwich)]
+    return Optimum(coefficients, scores, roots, inverse, dispersion)
+
+
+def fit_exactly(design: Design, rows: Partition) -> Fit:
+    """With the sandwich estimate of the covariance where that is the larger."""
+    best = maximise(design, rows)
+    pulls = best.scores @ best.inverse
+    covariances = best.dispersion * best.inverse, pulls.T @ pulls
+    fits = [in_own_units(design, best.coefficients, each, each) for each in covariances]
     return replace(fits[0], variances=np.maximum(fits[0].variances, fits[1].variances))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
 from privmic.aggregates.domains import as_numbers
 from privmic.arguments import Several, check_choice, several
@@ -32,6 +33,11 @@ class RegressionFormula:
     def names(self) -> tuple[str, ...]:
         return (*self.predictors, self.outcome, *several(self.event))
 
+    def checked(self) -> Self:
+        if twice := [name for name in self.names if self.names.count(name) > 1]:
+            raise InputError(f"{quoted(twice[0])} can be only one of the outcome, the event and a predictor.")
+        return self
+
     def __str__(self) -> str:
         outcome = self.outcome if self.event is None else f"({self.outcome}, {self.event})"
         return f"{outcome} ~ {' + '.join(self.predictors)}"
@@ -40,19 +46,20 @@ class RegressionFormula:
 def parse_formula(
     names: ColumnNames, family: str, outcome: str, predictor: Several, event: str | None
 ) -> RegressionFormula:
+    check_family(family, event)
+    predictors = tuple(dict.fromkeys(names.find(name, "--predictor") for name in several(predictor)))
+    if not predictors:
+        raise InputError("Name at least one --predictor COLUMN.")
+    event = None if event is None else names.find(str(event), "--event")
+    return RegressionFormula(family, names.find(str(outcome), "--outcome"), predictors, event).checked()
+
+
+def check_family(family: str, event: str | None) -> None:
     check_choice(family, FAMILIES, "--family")
     if family == "cox" and event is None:
         raise InputError("--family cox needs --event COLUMN, which says whether the time ended in an event.")
     if family != "cox" and event is not None:
         raise InputError("--event is only for --family cox: leave it out.")
-    predictors = tuple(dict.fromkeys(names.find(name, "--predictor") for name in several(predictor)))
-    if not predictors:
-        raise InputError("Name at least one --predictor COLUMN.")
-    event = None if event is None else names.find(str(event), "--event")
-    formula = RegressionFormula(family, names.find(str(outcome), "--outcome"), predictors, event)
-    if twice := [name for name in formula.names if formula.names.count(name) > 1]:
-        raise InputError(f"{quoted(twice[0])} can be only one of the outcome, the event and a predictor.")
-    return formula
 
 
 def as_read(

@@ -19,12 +19,13 @@ from privmic.schema.coding import Field, Lattice
 from privmic.schema.column import Column
 
 _MAX_CANDIDATES = 4096  # in one pick
+_MAX_WINDOWS = 256  # more than the reaches of any lattice
 _MAX_CELLS = 4_000_000  # candidates in all groups together
 # In units of the pick's scale: the favour of each wider interval, and how much deeper it must be than the last.
 _FAVOUR, _GROWTH = 0.6, 1.0
 
 
-def spare_scales(confidence: float = CONFIDENCE) -> float:
+def spare_scales(confidence: float = CONFIDENCE, favour: float = _FAVOUR, growth: float = _GROWTH) -> float:
     """How deep inside its interval to ask the quantile to lie, in units of the pick's scale.
 
     On any data the odds of a miss are then at most those of `confidence`. Measure scores from the favour of the
@@ -32,9 +33,9 @@ def spare_scales(confidence: float = CONFIDENCE) -> float:
     Of the windows that hold the quantile, two neighbours score x + favour and 2 · favour − x or more, where the
     depth passes `spare`; or else one scores spare + favour, which is more still.
     """
-    step = math.exp(-_GROWTH - _FAVOUR)
-    misses, holds = 1 + step + step**2 / (1 - math.exp(-_FAVOUR)), 2 * math.exp(1.5 * _FAVOUR)
-    return max(math.log(misses / holds * confidence / (1 - confidence)), math.log(2) + _FAVOUR / 2)
+    steps = np.arange(_MAX_WINDOWS)
+    misses, holds = np.exp(-np.minimum(steps, 2) * growth - steps * favour).sum(), 2 * math.exp(1.5 * favour)
+    return max(math.log(misses / holds * confidence / (1 - confidence)), math.log(2) + favour / 2)
 
 
 def quantile(
@@ -53,7 +54,8 @@ def quantile(
     )
     move = max(level.numerator, level.denominator - level.numerator) * weight.ticks
     scale = pick_scale(curator.budget, curator.bounds, share / 2, move)
-    offsets = [math.ceil(scale * each) for each in (spare_scales(), _FAVOUR, _GROWTH)]
+    favour, growth = round(scale * _FAVOUR), math.ceil(scale * _GROWTH)
+    offsets = math.ceil(scale * spare_scales(CONFIDENCE, favour / scale, growth / scale)), favour, growth
     lows, highs = (np.clip(centres + sign * _reaches(lattice), lattice.low, lattice.high) for sign in (-1, 1))
     picked = (np.arange(grouping.size), curator.select(step, window(lows, highs, *offsets), [share / 2]))
     ends = blanked(np.array([centres[:, 0], lows[picked], highs[picked]]), lattice.low, lattice.high)

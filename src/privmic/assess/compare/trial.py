@@ -17,7 +17,7 @@ from privmic.assess.prediction import check_target, score_model
 from privmic.assess.records import (
     RecordColumn,
     Records,
-    count_people,
+    distinct_people,
     seeded,
     split_by_person,
     to_records_like,
@@ -31,7 +31,7 @@ from privmic.schema.names import quoted
 from privmic.schema.schema import Schema
 from privmic.synthesis.rules.declared import declared_rules
 
-_FEWEST_PEOPLE = 20
+_MIN_PEOPLE = 20
 _LINKED_ROWS = 4000
 
 
@@ -53,7 +53,7 @@ class Trial:
             records.take(rows).weighted(None if weights is None else weights[rows])
             for rows in (train_rows, test_rows)
         )
-        self.people = [count_people(records.people[rows]) for rows in (train_rows, test_rows)]
+        self.people = [distinct_people(records.people[rows]) for rows in (train_rows, test_rows)]
         check_target(self.test, self.target)
 
         self._source = replace(
@@ -124,8 +124,8 @@ def _check(records: Records, target: str) -> None:
         raise InputError(f"The target {quoted(target)} is free text: choose another --target.")
     if len(records.variables) < 2:
         raise InputError(f"No column is left to predict {quoted(target)} from, besides the id and free text.")
-    if count_people(records.people) < _FEWEST_PEOPLE:
-        raise InputError(f"The table has under {_FEWEST_PEOPLE} people: too few to hold some out.")
+    if distinct_people(records.people) < _MIN_PEOPLE:
+        raise InputError(f"The table has under {_MIN_PEOPLE} people: too few to hold some out.")
 
 
 def _take(table: Table, rows: Integers) -> Table:

@@ -16,9 +16,9 @@ from privmic.assess.records import Records, seeded
 from privmic.errors import InputError
 
 NEAR_SHARE = 0.05
-FEWEST_PEOPLE = 20  # on each side of a membership test
+MIN_PEOPLE = 20  # on each side of a membership test
 _MAX_QUERIES = 4000
-_FEWEST_QUERIES = 300
+_MIN_QUERIES = 300
 _MAX_COMPARISONS = 3_000_000_000
 _OVERLAP_MARGIN = 0.1
 
@@ -65,7 +65,7 @@ def measure_disclosure(
         len(coincidences) * max(coincidences.mean(), np.average(coincidences, weights=weights))
     )
     cells = max(len(real), len(released)) * len(real.variables)
-    most = max(_FEWEST_QUERIES, min(_MAX_QUERIES, _MAX_COMPARISONS // cells))
+    most = max(_MIN_QUERIES, min(_MAX_QUERIES, _MAX_COMPARISONS // cells))
     real_points, released_points = to_points(real, real), to_points(released, real)
     members = real_points.take(one_row_each(real.people, most))
     from_members = from_baseline = nearest(members, real_points, other_people_only=True)
@@ -73,7 +73,7 @@ def measure_disclosure(
     if holdout is not None:
         outsiders = to_points(holdout.take(one_row_each(holdout.people, most)), real)
         from_baseline = nearest(outsiders, real_points)
-        if (people := min(len(from_members), len(from_baseline))) >= FEWEST_PEOPLE:
+        if (people := min(len(from_members), len(from_baseline))) >= MIN_PEOPLE:
             membership = guess_membership(
                 suspicion(nearest(members, released_points)[:people, 0], from_members[:people, 0]),
                 suspicion(nearest(outsiders, released_points)[:people, 0], from_baseline[:people, 0]),

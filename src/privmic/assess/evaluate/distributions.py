@@ -7,7 +7,7 @@ import numpy as np
 from privmic.arrays import Floats
 from privmic.assess.evaluate.findings import Finding, reassurance, warning
 from privmic.assess.evaluate.sampling import TablePair, critical
-from privmic.assess.marginals import Bins, distances, to_bins
+from privmic.assess.marginals import BinnedColumns, distances, to_bins
 from privmic.assess.ranking import places
 from privmic.assess.records import RecordColumn, seeded
 from privmic.assess.results import percent, round_step
@@ -40,14 +40,16 @@ class ColumnFit:
     misleads: bool
 
 
-def bin_tables(pair: TablePair) -> tuple[Bins, Bins, Bins]:
+def bin_tables(pair: TablePair) -> tuple[BinnedColumns, BinnedColumns, BinnedColumns]:
     """The real rows, the released ones, and as many real ones drawn with replacement, whose error is chance's."""
     real = to_bins(pair.real, pair.real)
     drawn = np.sort(seeded().integers(len(pair.real), size=len(pair.released)))
     return real, to_bins(pair.released, pair.real), real.take(drawn, axis=1)
 
 
-def fit_columns(pair: TablePair, bins: tuple[Bins, Bins, Bins] | None = None) -> list[ColumnFit]:
+def fit_columns(
+    pair: TablePair, bins: tuple[BinnedColumns, BinnedColumns, BinnedColumns] | None = None
+) -> list[ColumnFit]:
     """The least faithful first."""
     real_bins, *others = bins or bin_tables(pair)
     errors, chances = (

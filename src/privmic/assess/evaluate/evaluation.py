@@ -10,14 +10,15 @@ from privmic.api.frames import Data
 from privmic.api.options import SourceOptions, documenting
 from privmic.api.released import Release
 from privmic.arguments import Several, several
-from privmic.assess.evaluate.disclosure import FEWEST_PEOPLE, DisclosureRisk, measure_disclosure
+from privmic.assess.evaluate.disclosure import MIN_PEOPLE, DisclosureRisk, measure_disclosure
 from privmic.assess.evaluate.findings import Finding, verdict
 from privmic.assess.evaluate.histories import HistoryFit, compare_histories, whole_people
 from privmic.assess.evaluate.inputs import EvaluatedTables, read_tables
 from privmic.assess.evaluate.receipts import ReceiptClaim, accuracy_limit, load_claim
+from privmic.assess.evaluate.regressors import asked_regression
 from privmic.assess.evaluate.risk_findings import risk_findings
 from privmic.assess.evaluate.utility import Utility, judge_utility, measure_utility
-from privmic.assess.records import count_people
+from privmic.assess.records import distinct_people
 from privmic.assess.results import NOT_PRIVATE, render_page, result_dict
 from privmic.assess.sources import RealTable, read_real, weights_of
 from privmic.errors import InputError
@@ -66,9 +67,7 @@ class Evaluation:
 
     def to_html(self, real: str = "the real table", release: str = "The release") -> str:
         """A self-contained page, which calls the tables by the names given."""
-        return render_page(
-            "evaluation.html", evaluation=self, real=real, release=release, fewest=FEWEST_PEOPLE
-        )
+        return render_page("evaluation.html", evaluation=self, real=real, release=release, fewest=MIN_PEOPLE)
 
     def __repr__(self) -> str:
         return f"<Evaluation, not private: {self.verdict.text}>"
@@ -85,6 +84,10 @@ def evaluate(
     *,
     test: Data[Any] | None = None,
     target: Several = None,
+    outcome: str | None = None,
+    predictor: Several = None,
+    family: str | None = None,
+    event: str | None = None,
     order: str | None = None,
     weight: str | None = None,
     receipt: str | Path | Mapping[str, Any] | None = None,
@@ -101,6 +104,10 @@ def evaluate(
             judged as whole histories too.
         test: Real people who were kept out of the release's input, for the membership test and the model.
         target: The columns to predict and to regress on the others.
+        outcome: That of a regression of your own, named as for `regress`, to fit to both tables.
+        predictor: Its predictors. By default, as many of the other columns as the rows support.
+        family: "linear", "logistic", "poisson" or "cox". By default "cox" given an event, or else by the outcome.
+        event: For "cox", the column that says whether the time ended in an event.
         order: The column that puts a person's rows in order, in a linked release.
         weight: The column of survey weights. The release is compared with the weighted real table.
         receipt: A receipt or its path. By default that of the `Release`, or the one beside its file.
@@ -124,10 +131,14 @@ def evaluate(
         targets = [
             name for name in claim.targets or several(claim.target) if name in tables.pair.real.variables
         ]
+    asked = asked_regression(tables, family, outcome, predictor, event)
     histories = _histories(tables, order, claim)
     with ThreadPoolExecutor(1) as beside:
         measuring = beside.submit(_exposures, tables, histories)
-        worth, exposures = measure_utility(tables, targets, bool(target), histories), measuring.result()
+        worth, exposures = (
+            measure_utility(tables, targets, bool(target), histories, asked),
+            measuring.result(),
+        )
     limit = None
     # A promise about rows, or about another unit, does not bound an attack on these people.
     if claim and (not source.id_columns or set(source.id_columns) == set(several(claim.unit.id))):
@@ -160,7 +171,9 @@ def _histories(tables: EvaluatedTables, order: str | None, claim: ReceiptClaim |
         order = tables.compared(order, "--order")
     elif claim and claim.order in tables.pair.real.variables:
         order = claim.order
-    if not tables.names_people or all(count_people(table.people) == len(table) for table in tables.pair.both):
+    if not tables.names_people or all(
+        distinct_people(table.people) == len(table) for table in tables.pair.both
+    ):
         return None
     return compare_histories(tables.pair, order)
 
@@ -178,5 +191,5 @@ def _exposures(tables: EvaluatedTables, histories: HistoryFit | None) -> dict[st
 def _scope(tables: EvaluatedTables) -> Scope:
     source, (real, released) = tables.source, tables.pair.both
     left_out = [name for name in source.records.variables if name not in (*real.variables, tables.weight)]
-    people, held_out_rows = count_people(real.people), len(tables.holdout or ())
+    people, held_out_rows = distinct_people(real.people), len(tables.holdout or ())
     return Scope(len(real), people, source.id_column, len(released), held_out_rows, left_out, tables.weight)

@@ -6,16 +6,16 @@ import numpy as np
 
 from privmic.assess.evaluate.findings import Finding, reassurance, warning
 from privmic.assess.evaluate.sampling import TablePair, critical
-from privmic.assess.marginals import Bins, affordable_groups, distances_within
+from privmic.assess.marginals import BinnedColumns, affordable_groups, distances_within
 from privmic.assess.records import seeded
 from privmic.assess.results import percent
 from privmic.schema.names import quoted
 
-_FEWEST_ROWS = 10
+_MIN_ROWS = 10
 _MAX_WORST = 8
 _LARGE_ERROR = 0.1  # beyond what chance causes
 _LARGE_RATIO = 1.5
-_FEWEST_PARTNERS = 3
+_MIN_PARTNERS = 3
 _BANDS = (("under 1%", 0.0, 0.01), ("1% to 10%", 0.01, 0.1), ("10% or more", 0.1, np.inf))
 
 
@@ -52,7 +52,9 @@ class SubgroupErrors:
     missized: list[Subgroup]  # far too common or too rare in the release, the largest gap first
 
 
-def group_errors(pair: TablePair, real: Bins, released: Bins, resampled: Bins) -> SubgroupErrors:
+def group_errors(
+    pair: TablePair, real: BinnedColumns, released: BinnedColumns, resampled: BinnedColumns
+) -> SubgroupErrors:
     variables = list(pair.real.variables.values())
     categories = [position for position, each in enumerate(variables) if each.is_category and len(real) > 1]
     partners = _partners(categories, len(real), affordable_groups(real, released))
@@ -64,7 +66,7 @@ def group_errors(pair: TablePair, real: Bins, released: Bins, resampled: Bins) -
             np.mean([distances_within(real, bins, by, other) for other in others], axis=0)
             for bins in (released, resampled)
         ]
-        for code in np.flatnonzero(counts[1:] >= _FEWEST_ROWS):
+        for code in np.flatnonzero(counts[1:] >= _MIN_ROWS):
             figures = (float(each[code + 1]) for each in (*shares, *errors))
             groups.append(Subgroup(variables[by].name, variables[by].labels[code], *figures))
     missized = [group for group in groups if _is_missized(group, pair, len(groups))]
@@ -81,7 +83,7 @@ def group_errors(pair: TablePair, real: Bins, released: Bins, resampled: Bins) -
 def _partners(categories: list[int], columns: int, most_pairs: int) -> dict[int, list[int]]:
     """For each category column, the columns to compare within its groups."""
     rng = seeded()
-    chosen = rng.permutation(categories)[: most_pairs // _FEWEST_PARTNERS].tolist()
+    chosen = rng.permutation(categories)[: most_pairs // _MIN_PARTNERS].tolist()
     return {
         by: rng.permutation(np.delete(np.arange(columns), by))[: most_pairs // len(chosen)].tolist()
         for by in chosen

@@ -9,7 +9,7 @@ from privmic.assess.evaluate.findings import Finding, reassurance, warning
 from privmic.assess.evaluate.levels import ColumnLevels
 from privmic.assess.evaluate.links import correlation
 from privmic.assess.evaluate.sampling import TablePair, critical, variance_by_person
-from privmic.assess.records import RecordColumn, Records, count_people
+from privmic.assess.records import RecordColumn, Records, distinct_people
 from privmic.assess.results import percent
 from privmic.schema.names import listed, quoted
 
@@ -83,7 +83,7 @@ def _kappa(now: Floats, then: Floats, people: Integers) -> tuple[float, float]:
     )
     by_chance = 1 - before / len(first) @ after / len(first)
     # The few people who leave the commonest category are all the evidence there is.
-    unusual = count_people(people[known][(first != before.argmax()) | (second != before.argmax())])
+    unusual = distinct_people(people[known][(first != before.argmax()) | (second != before.argmax())])
     if not unusual:
         return 0.0, 1.0
     changed = first != second

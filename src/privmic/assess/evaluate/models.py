@@ -10,7 +10,7 @@ from privmic.arrays import Floats
 from privmic.assess.evaluate.findings import Finding, reassurance, warning
 from privmic.assess.evaluate.links import closest_columns
 from privmic.assess.evaluate.sampling import TablePair
-from privmic.assess.records import Records, count_people, split_by_person
+from privmic.assess.records import Records, distinct_people, split_by_person
 from privmic.schema.names import quoted
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def compare_models(pair: TablePair, holdout: Records | None, target: str, streng
         np.unique(column.values, return_counts=True)[1] / len(column.values) if column.is_category else 0.5
     )
     noise = float(
-        np.sqrt(np.mean(1 / np.asarray(shares)) * (1 / count_people(test.people) + pair.spread**2) / 6)
+        np.sqrt(np.mean(1 / np.asarray(shares)) * (1 / distinct_people(test.people) + pair.spread**2) / 6)
     )
     loss = on_release.error - on_real.error
     return ModelTest(target, on_real, on_release, loss, holdout is not None, limit, len(names), noise)

@@ -1,16 +1,24 @@
-"""The target's regression on the other columns, as a researcher would fit it to each table."""
+"""One regression, as a researcher would fit it to each table."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import polars as pl
 from scipy.sparse import csr_array
-from scipy.special import chdtrc, expit, ndtr
+from scipy.special import chdtrc, ndtr
 
+from privmic.aggregates.regression.exact import design_for, maximise
+from privmic.aggregates.regression.formula import BOOLEAN, RegressionFormula
 from privmic.arrays import Floats, Integers
 from privmic.assess.evaluate.findings import Finding, reassurance, warning
+from privmic.assess.evaluate.regressors import regressors, response
 from privmic.assess.evaluate.sampling import FALSE_ALARM, TablePair, critical
-from privmic.assess.records import RecordColumn, count_people, tamed
+from privmic.assess.records import distinct_people
+from privmic.curator.backends.partition import Partition
+from privmic.errors import InputError
+from privmic.schema.cells import Cells
+from privmic.schema.column import Column
 from privmic.schema.names import listed, quoted
 
 EffectChange = Literal["reversed", "invented", "lost", "resized", "flipped"]
@@ -18,14 +26,7 @@ EffectChange = Literal["reversed", "invented", "lost", "resized", "flipped"]
 _SIGNIFICANT = 0.05
 _OVERCONFIDENT = 0.7
 _MAX_ROWS = 100_000
-_SCREENED_ROWS = 5000
-_MAX_TERMS = 60
-_MAX_CATEGORIES = 20
-_ROWS_A_TERM = 15  # or, for a logistic model, rows with the rarer outcome
-_MIN_ROWS = 10  # of a category, with each outcome
 _COLLINEAR = 0.01
-_RIDGE = 1e-3  # keeps the estimates finite under separation
-_MAX_STEPS = 25
 _CHANGES: dict[EffectChange, str] = {
     "reversed": "significant with the wrong sign",
     "invented": "significant only in the release",
@@ -59,115 +60,75 @@ class RegressionTest:
 
     target: str
     outcome: str
-    family: Literal["linear", "logistic"]
+    family: str
     effects: list[Effect]
     beyond_chance: bool
+    event: str | None = None
+    is_asked: bool = False
+
+    @property
+    def title(self) -> str:
+        return (
+            f"{self.family if self.family in ('linear', 'logistic') else self.family.capitalize()} regression"
+        )
 
 
-@dataclass(frozen=True)
-class _Predictor:
-    """A column's number in standard deviations, with a missing one at the mean, or one of its categories."""
-
-    column: str
-    name: str
-    code: int | None
-    mean: float = 0.0
-    scale: float = 1.0
-
-    def of(self, values: Floats) -> Floats:
-        if self.code is not None:
-            return np.where(values == self.code, 1.0, 0.0)
-        return np.where(np.isnan(values), 0, (tamed(values) - self.mean) / self.scale)
-
-
-def compare_regressions(pair: TablePair, target: str) -> RegressionTest | None:
-    """Of a category, the outcome is the last of two or the commonest of more. None if nothing can be fitted."""
-    pair = pair.resampled(*(table.having(target) for table in pair.both)).at_most(_MAX_ROWS)
-    column = pair.real.variables[target]
-    if not column.varies or not pair.released.variables[target].varies:
+def compare_regressions(pair: TablePair, formula: RegressionFormula, is_asked: bool) -> RegressionTest | None:
+    """On the rows that have all the formula's columns. None if nothing can be fitted."""
+    for name in formula.names:
+        pair = pair.resampled(*(table.having(name) for table in pair.both))
+    pair, names = pair.at_most(_MAX_ROWS), formula.names[len(formula.predictors) :]
+    if not all(table.variables[name].varies for table in pair.both for name in names):
         return None
-    outcome, logistic = _outcome(column), column.is_category
-    answers = [outcome.of(table[target]) for table in pair.both]
-    predictors = _choose_predictors(pair, target, answers, logistic)
-    if not predictors:
+    responses = [response(pair.real.variables[name], is_asked) for name in names]
+    answers = [[each.of(table[each.column]) for each in responses] for table in pair.both]
+    if not (terms := regressors(pair, formula, [each[-1] for each in answers])):
         return None
-    designs = [np.array([each.of(table[each.column]) for each in predictors]) for table in pair.both]
+    designs = [np.array([each.of(table[each.column]) for each in terms]) for table in pair.both]
     collinear = {
         at for lines in designs for at in dependent_columns(np.atleast_2d(np.cov(lines)), _COLLINEAR)
     }
-    if not (kept := [at for at in range(len(predictors)) if at not in collinear]):
+    if not (kept := [at for at in range(len(terms)) if at not in collinear]):
         return None
-    (real, real_errors, first), (released, errors, second) = (
-        _fit(lines[kept], ys, table.people, logistic)
-        for lines, ys, table in zip(designs, answers, pair.both, strict=True)
-    )
-    gaps, variances = released - real, pair.variances(first.diagonal(), second.diagonal())
-    covariance = first + second + np.diag(variances - first.diagonal() - second.diagonal())
-    differs = gaps**2 > critical(len(kept)) ** 2 * variances
-    effects = []
-    for at, predictor in enumerate(predictors[each] for each in kept):
-        unit = outcome.scale / predictor.scale
-        fits = _coefficient(real[at], real_errors[at], unit), _coefficient(released[at], errors[at], unit)
-        effects.append(Effect(predictor.name, *fits, _change(*fits, differs[at])))
-    all_differ = chdtrc(len(kept), gaps @ np.linalg.lstsq(covariance, gaps)[0]) < FALSE_ALARM
-    family: Literal["linear", "logistic"] = "logistic" if logistic else "linear"
-    return RegressionTest(target, outcome.name, family, effects, bool(all_differ or differs.any()))
-
-
-def _outcome(column: RecordColumn) -> _Predictor:
-    if not column.is_category:
-        return _number(column)
-    counts = np.bincount(column.present.astype(np.int64))
-    return _category(column, len(counts) - 1 if np.count_nonzero(counts) == 2 else int(counts.argmax()))
-
-
-def _number(column: RecordColumn) -> _Predictor:
-    present = tamed(column.present)
-    return _Predictor(column.name, column.name, None, float(present.mean()), float(present.std()) or 1.0)
-
-
-def _category(column: RecordColumn, code: int) -> _Predictor:
-    return _Predictor(column.name, f"{column.name}={column.labels[code]}", code)
-
-
-def _choose_predictors(
-    pair: TablePair, target: str, answers: list[Floats], logistic: bool
-) -> list[_Predictor]:
-    """As many as the rows support. Both tables choose, or the real effects would be the luckier ones."""
-    shares = [min(each.mean(), 1 - each.mean()) if logistic else 1 for each in answers]
-    room = min(_MAX_TERMS, np.multiply(shares, pair.sizes).min() / _ROWS_A_TERM)
-    steps = [slice(None, None, len(table) // _SCREENED_ROWS + 1) for table in pair.both]
-    pooled = np.concatenate(
-        [each[step] - each[step].mean() for each, step in zip(answers, steps, strict=True)]
+    try:
+        fits = [
+            _fit(formula.family, lines[kept], ys, table.people)
+            for lines, ys, table in zip(designs, answers, pair.both, strict=True)
+        ]
+    except InputError:  # too few events
+        return None
+    effects, beyond_chance = _compared([terms[at].name for at in kept], pair, *fits)
+    event = responses[-1].name if formula.event else None
+    return RegressionTest(
+        formula.outcome, responses[0].name, formula.family, effects, beyond_chance, event, is_asked
     )
 
-    def strength(predictor: _Predictor) -> float:
-        values = [table[predictor.column][step] for table, step in zip(pair.both, steps, strict=True)]
-        line = predictor.of(np.concatenate(values))
-        return float(abs(line @ pooled) / (line.std() or np.inf))
 
-    columns = [
-        _terms(pair, name, answers if logistic else None) for name in pair.real.variables if name != target
-    ]
-    chosen: list[_Predictor] = []
-    for terms in sorted(filter(None, columns), key=lambda terms: -max(map(strength, terms))):
-        chosen += terms if len(chosen) + len(terms) <= room else []
-    # Of collinear terms the last is dropped, and a number can go without changing what the others mean.
-    return sorted(chosen, key=lambda each: each.code is None)
+@dataclass(frozen=True)
+class _Slopes:
+    estimates: Floats
+    errors: Floats  # as a package would print them
+    covariance: Floats  # a cautious one, to compare them by
+
+    def coefficient(self, at: int) -> Coefficient:
+        slope, error = float(self.estimates[at]), float(self.errors[at])
+        return Coefficient(slope, error, float(2 * ndtr(-abs(slope) / error)))
 
 
-def _terms(pair: TablePair, name: str, events: list[Floats] | None) -> list[_Predictor]:
-    """Categories stand against the first that both tables have enough of, and the rare ones join it."""
-    column = pair.real.variables[name]
-    if not column.is_category:
-        return [_number(column)] if column.varies and 2 * len(column.present) >= len(column.values) else []
-    enough = np.ones(len(column.labels), np.bool_)
-    for side, (table, size) in enumerate(zip(pair.both, pair.sizes, strict=True)):
-        codes = np.nan_to_num(table[name], nan=len(enough)).astype(np.int64)
-        for weights in [None] if events is None else [events[side], 1 - events[side]]:
-            enough &= np.bincount(codes, weights, len(enough))[: len(enough)] * size / len(table) >= _MIN_ROWS
-    levels = np.flatnonzero(enough)
-    return [_category(column, int(code)) for code in levels[1:]] if len(levels) <= _MAX_CATEGORIES else []
+def _compared(
+    names: list[str], pair: TablePair, real: _Slopes, released: _Slopes
+) -> tuple[list[Effect], bool]:
+    """The effects, and whether the fits differ beyond chance."""
+    both = real.covariance + released.covariance
+    errors = np.sqrt(pair.variances(real.covariance.diagonal(), released.covariance.diagonal()))
+    gaps, correlations = (released.estimates - real.estimates) / errors, both / np.outer(errors, errors)
+    np.fill_diagonal(correlations, 1)
+    differs, effects = np.abs(gaps) > critical(len(names)), []
+    for at, name in enumerate(names):
+        fits = real.coefficient(at), released.coefficient(at)
+        effects.append(Effect(name, *fits, _change(*fits, differs[at])))
+    all_differ = chdtrc(len(names), gaps @ np.linalg.lstsq(correlations, gaps)[0]) < FALSE_ALARM
+    return effects, bool(all_differ or differs.any())
 
 
 def dependent_columns(covariance: Floats, tolerance: float) -> dict[int, Floats]:
@@ -183,30 +144,27 @@ def dependent_columns(covariance: Floats, tolerance: float) -> dict[int, Floats]
     return found
 
 
-def _fit(lines: Floats, answers: Floats, people: Integers, logistic: bool) -> tuple[Floats, Floats, Floats]:
-    """The slopes, the standard errors that a package would print, and a cautious covariance to compare them by."""
-    design = np.vstack([np.ones(len(answers)), lines])
-    slopes, ridge = np.zeros(len(design)), np.eye(len(design)) * (_RIDGE if logistic else 1e-9)
-    for _ in range(_MAX_STEPS):
-        fitted = expit(slopes @ design) if logistic else slopes @ design
-        weighted = design * (fitted * (1 - fitted)) if logistic else design
-        inverse = np.linalg.pinv(weighted @ design.T + ridge, hermitian=True)
-        step = inverse @ (design @ (answers - fitted) - ridge @ slopes)
-        if np.abs(step).max() < 1e-7:
-            break
-        slopes += step / max(np.abs(step).max() / 2, 1) if logistic else step
-    residuals, pulls = answers - fitted, inverse @ design
-    usual = inverse.diagonal() * (1 if logistic else residuals @ residuals / (len(answers) - len(design)))
-    leverages = np.minimum(np.einsum("ij,ij->j", pulls, weighted), 0.99)
-    by_person = csr_array((residuals / (1 - leverages), (people, np.arange(len(people))))) @ pulls.T
-    robust = by_person.T @ by_person
-    printed = usual if count_people(people) == len(people) else robust.diagonal()
-    cautious = robust + np.diag(np.maximum(usual - robust.diagonal(), 0) + 1e-12)
-    return slopes[1:], np.sqrt(printed[1:] + 1e-12), cautious[1:, 1:]
-
-
-def _coefficient(slope: float, error: float, unit: float) -> Coefficient:
-    return Coefficient(float(slope * unit), float(error * unit), float(2 * ndtr(-abs(slope) / error)))
+def _fit(family: str, lines: Floats, answers: list[Floats], people: Integers) -> _Slopes:
+    """`answers` are the outcome and any event."""
+    count, index = len(lines), np.arange(len(people), dtype=np.uint32)
+    names = list(map(str, range(count + len(answers))))
+    formula = RegressionFormula(family, names[count], tuple(names[:count]), *names[count + 1 :])
+    columns = {name: BOOLEAN if name == formula.binary else Column(type="float") for name in names}
+    series = dict(zip(names, map(pl.Series, (*lines, *answers)), strict=True))
+    cells = {name: Cells(each, index) for name, each in series.items()}
+    if formula.binary:
+        cells[formula.binary] = Cells(pl.Series([False, True]), (answers[-1] > 0).astype(np.uint8))
+    design = design_for(formula, columns, rows := Partition(cells, None))
+    best, units = maximise(design, rows), design.in_own_units()[0][-count:]
+    leverages = sum(np.einsum("ij,ij->i", layer @ best.inverse, layer) for layer in best.roots)
+    weights = 1 / (1 - np.minimum(leverages, 0.99))
+    by_person = csr_array((weights, (people, index))) @ best.scores @ best.inverse @ units.T
+    robust, usual = by_person.T @ by_person, (units @ best.inverse @ units.T).diagonal() * best.dispersion
+    usual = usual * (len(people) / max(len(people) - design.size, 1) if family == "linear" else 1)
+    least = 1e-12 * units.diagonal() ** 2
+    printed = usual if distinct_people(people) == len(people) else robust.diagonal()
+    cautious = robust + np.diag(np.maximum(usual - robust.diagonal(), 0) + least)
+    return _Slopes(units @ best.coefficients, np.sqrt(printed + least), cautious)
 
 
 def _change(real: Coefficient, released: Coefficient, differs: bool) -> EffectChange | None:
@@ -219,8 +177,11 @@ def _change(real: Coefficient, released: Coefficient, differs: bool) -> EffectCh
 
 
 def judge_regression(test: RegressionTest, has_receipt: bool) -> Finding:
-    """A larger sample may find more than the real table does, but a release made from that table cannot."""
-    subject = f"In a {test.family} regression of {quoted(test.outcome)}"
+    """A larger sample may find more than the real table does, but a release made from that table cannot.
+
+    Nor is chance an excuse for a release that changes a conclusion of the very model that its user will fit.
+    """
+    subject = f"In a {test.title} of {quoted(test.outcome)}"
     terms = {change: [each.term for each in test.effects if each.change == change] for change in _CHANGES}
     changes = [
         (f"effects of {listed(names)} are " if names[1:] else f"effect of {quoted(names[0])} is ")
@@ -234,7 +195,7 @@ def judge_regression(test: RegressionTest, has_receipt: bool) -> Finding:
     narrowing = np.median([each.released.standard_error / each.real.standard_error for each in test.effects])
     if has_receipt and terms["invented"] and narrowing < _OVERCONFIDENT:
         sentences.append(f"Its standard errors are {1 - narrowing:.0%} smaller than the real table supports.")
-    elif not test.beyond_chance:
+    elif not (test.beyond_chance or (has_receipt and test.is_asked)):
         return reassurance(" ".join([*sentences, "Another sample of real people could differ as much."]))
     harm = 1 if terms["reversed"] or terms["invented"] else 0.5
     return warning(*sentences, "Do not take p-values from the release.", harm=harm)

@@ -16,7 +16,7 @@ from privmic.schema.names import quoted
 _MAX_COLUMNS = 20
 _MAX_ROWS = 3000
 _CLUMPS = 5  # a coarser search than the default, and several times faster
-_FEWEST_ROWS = 20
+_MIN_ROWS = 20
 _MIN_STRENGTH = 0.03
 _LARGE_LOSS = 0.1
 _NOISE = 4  # a difference of two MICs rarely strays by this many times the tables' spread
@@ -38,7 +38,7 @@ class Relationships:
 def compare_relationships(pair: TablePair, strengths: Floats, target: str | None) -> Relationships | None:
     # MIC's bias depends on the number of rows, so both tables give the same number.
     rows, names = min(len(pair.real), len(pair.released), _MAX_ROWS), list(pair.real.variables)
-    if rows < _FEWEST_ROWS or len(names) < 2:
+    if rows < _MIN_ROWS or len(names) < 2:
         return None
     names = closest_columns(names, strengths, target, _MAX_COLUMNS)
     pair = pair.select(names).at_most(rows)

@@ -17,7 +17,7 @@ from privmic.assess.evaluate.findings import Finding, reassurance, warning
 from privmic.assess.evaluate.levels import ColumnLevels
 from privmic.assess.evaluate.regression import dependent_columns
 from privmic.assess.evaluate.sampling import TablePair
-from privmic.assess.records import Records, count_people, split_by_person, tamed
+from privmic.assess.records import Records, distinct_people, split_by_person, tamed
 from privmic.assess.results import counted, percent
 from privmic.assess.risk.classes import distinct_in_class
 
@@ -147,7 +147,7 @@ class RuleSearch:
         levels = ColumnLevels.of(self._pair.real.variables[name], _NUMBER_LEVELS, _CATEGORY_LEVELS)
         real, released = (levels.codes(table[name]) for table in self._pair.both)
         people_a_row, people = np.ones(levels.count), self._pair.real.people
-        if count_people(people) < len(people):
+        if distinct_people(people) < len(people):
             rows = np.bincount(real, minlength=levels.count)
             people_a_row = distinct_in_class(real, people, levels.count) / np.maximum(rows, 1)
         return levels, [real[self._learn], real[self._check], released], people_a_row

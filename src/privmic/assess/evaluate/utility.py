@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import comb
 from statistics import fmean
 
+from privmic.aggregates.regression.formula import RegressionFormula
 from privmic.arrays import Floats
 from privmic.assess.evaluate.declared import declared_rules
 from privmic.assess.evaluate.distributions import ColumnFit, bin_tables, fit_columns, judge_columns
@@ -15,12 +16,14 @@ from privmic.assess.evaluate.inputs import EvaluatedTables
 from privmic.assess.evaluate.links import Link, compare_links, judge_links
 from privmic.assess.evaluate.models import ModelTest, compare_models, judge_model
 from privmic.assess.evaluate.regression import RegressionTest, compare_regressions, judge_regression
+from privmic.assess.evaluate.regressors import AskedRegression, usual_family
 from privmic.assess.evaluate.relationships import Relationships, compare_relationships, judge_relationships
 from privmic.assess.evaluate.rules import ImpossibleRows, find_impossible_rows, judge_rules
 from privmic.assess.evaluate.sampling import TablePair
 from privmic.assess.evaluate.tails import Tail, find_tails, judge_tails
-from privmic.assess.marginals import Bins, affordable_groups, marginal_error
+from privmic.assess.marginals import BinnedColumns, affordable_groups, marginal_error
 from privmic.errors import InputError
+from privmic.schema.names import quoted
 
 _IMPRECISE = 0.05
 _TINY_SHARE = 0.1  # of the real table's rows
@@ -53,7 +56,11 @@ class Utility:
 
 
 def measure_utility(
-    tables: EvaluatedTables, targets: list[str], needs_models: bool, histories: HistoryFit | None
+    tables: EvaluatedTables,
+    targets: list[str],
+    needs_models: bool,
+    histories: HistoryFit | None,
+    asked: AskedRegression | None,
 ) -> Utility:
     pair = tables.weighted
     bins, (links, strengths) = bin_tables(pair), compare_links(pair)
@@ -64,7 +71,7 @@ def measure_utility(
         marginals=_marginals(columns, *bins),
         model=next(iter(models), None),
         models=models,
-        regressions=[test for target in targets if (test := compare_regressions(pair, target))],
+        regressions=_regressions(pair, targets, asked),
         impossible=find_impossible_rows(every_row, strengths, declared_rules(tables)),
         tails=find_tails(pair),
         links=links,
@@ -75,8 +82,21 @@ def measure_utility(
     )
 
 
+def _regressions(pair: TablePair, targets: list[str], asked: AskedRegression | None) -> list[RegressionTest]:
+    formulas = [RegressionFormula(usual_family(pair.real.variables[name]), name, ()) for name in targets]
+    tests = [test for formula in formulas if (test := compare_regressions(pair, formula, False))]
+    if asked is None:
+        return tests
+    if (test := compare_regressions(asked.pair, asked.formula, True)) is None:
+        raise InputError(
+            f"The regression of {quoted(asked.formula.outcome)} cannot be fitted to both tables: each needs an "
+            "outcome and a predictor that vary, and enough events."
+        )
+    return [test, *tests]
+
+
 def _marginals(
-    columns: list[ColumnFit], real: Bins, released: Bins, resampled: Bins
+    columns: list[ColumnFit], real: BinnedColumns, released: BinnedColumns, resampled: BinnedColumns
 ) -> list[MarginalDistance]:
     count, most = len(columns), affordable_groups(real, released)
     errors = fmean(each.error for each in columns), fmean(each.chance for each in columns)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from privmic.arrays import Floats, Integers
-from privmic.assess.records import Records, count_people
+from privmic.assess.records import Records, distinct_people
 
 _BAND_STARTS = (1, 2, 3, 5, 10, 20, 100)
 
@@ -87,7 +87,7 @@ def measure_linkage(records: Records, other: Records, ids: pl.Series | None) -> 
     confirmed = None
     if ids is not None:
         together = distinct_in_class(classes, ids.rank("dense").to_numpy().astype(np.int64))[ours]
-        confirmed = count_people(records.people[alone & (together == 1)])
-    matched, reidentified = (count_people(records.people[rows]) for rows in (there > 0, alone))
-    share = reidentified / count_people(records.people)
+        confirmed = distinct_people(records.people[alone & (together == 1)])
+    matched, reidentified = (distinct_people(records.people[rows]) for rows in (there > 0, alone))
+    share = reidentified / distinct_people(records.people)
     return LinkageAttack(list(records.variables), matched, reidentified, share, confirmed)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from privmic.arrays import Floats, Integers
-from privmic.assess.records import RecordColumn, Records, count_people
+from privmic.assess.records import RecordColumn, Records, distinct_people
 from privmic.assess.risk.classes import dense_ranks, distinct_in_class
 
 _MAX_EXAMPLES = 10
@@ -51,7 +51,7 @@ def measure_diversity(classes: Integers, quasi: Records, sensitive: RecordColumn
         entropy_l=float(np.exp(np.bincount(owners, -shares * np.log(shares)).min())),
         t=max(float(distances.max()), 0.0),
         open_classes=int(is_open.sum()),
-        people_in_open_classes=count_people(quasi.people[is_open[classes]]),
+        people_in_open_classes=distinct_people(quasi.people[is_open[classes]]),
         largest_open_classes=[
             _open_class(quasi, sensitive, int((classes == each).argmax()), int(sizes[each]))
             for each in largest

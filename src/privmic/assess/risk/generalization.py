@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from privmic.arrays import Floats, Integers
-from privmic.assess.records import RecordColumn, Records, count_people
+from privmic.assess.records import RecordColumn, Records, distinct_people
 from privmic.assess.risk.classes import dense_ranks, distinct_in_class
 from privmic.assess.risk.mondrian import partition
 from privmic.errors import InputError
@@ -40,7 +40,7 @@ def generalize_table(
     """`columns` are those to write."""
     values = np.zeros(len(quasi), np.int64) if sensitive is None else dense_ranks(sensitive.values)
     for option, asked, most, what in (
-        ("--generalize", k, count_people(quasi.people), "people in the table"),
+        ("--generalize", k, distinct_people(quasi.people), "people in the table"),
         ("--diversity", diversity, int(values.max()) + 1, "sensitive values"),
     ):
         if asked > most:

@@ -9,7 +9,7 @@ import polars as pl
 from privmic.api.frames import Data, Frame
 from privmic.api.options import SourceOptions, documenting
 from privmic.arguments import several, whole_number
-from privmic.assess.records import Records, count_people, to_records_like
+from privmic.assess.records import Records, distinct_people, to_records_like
 from privmic.assess.results import NOT_PRIVATE, render_page, result_dict
 from privmic.assess.risk.classes import (
     Anonymity,
@@ -134,7 +134,7 @@ def risk(
         frame, generalization = generalize_table(written, known, secret, generalize, diversity or 1)
         table = to_library(frame, source.table.style.library)
     classes = number_classes(variable.values for variable in known.variables.values())
-    anonymity, people = measure_anonymity(classes, known.people), count_people(known.people)
+    anonymity, people = measure_anonymity(classes, known.people), distinct_people(known.people)
     variety = None if secret is None else measure_diversity(classes, known, secret)
     return Risk(
         len(known), people, source.id_column, names, anonymity, variety, linkage, generalization, table

@@ -28,6 +28,18 @@ def evaluate(
         list[str] | None,
         Option(metavar="COLUMN", help="A column to predict and to regress. Repeat for several."),
     ] = None,
+    outcome: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Fit your own regression to both tables. For cox, the time."),
+    ] = None,
+    predictor: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Of that regression. Repeat for several. By default, all."),
+    ] = None,
+    family: Annotated[str | None, Option(metavar="NAME", help="linear, logistic, poisson or cox.")] = None,
+    event: Annotated[
+        str | None, Option(metavar="COLUMN", help="Whether the time ended in an event. It implies cox.")
+    ] = None,
     order: Annotated[
         str | None, Option(metavar="COLUMN", help="What puts a person's rows in order, in a linked release.")
     ] = None,
@@ -47,8 +59,9 @@ def evaluate(
         page = None if output is None else outputs.reserve(output)
         progress("Comparing the tables", 0.1)
         result = evaluation.evaluate(
-            real, release, test=test, target=target, order=order, weight=weight, receipt=receipt, **shared
-        )
+            real, release, test=test, target=target, outcome=outcome, predictor=predictor, family=family, event=event,
+            order=order, weight=weight, receipt=receipt, **shared,
+        )  # fmt: skip
         if page is not None:
             progress("Writing", 0.9)
             page.write_text(result.to_html(shown_name(real), shown_name(release)), "utf-8", "replace")
@@ -59,6 +72,10 @@ def evaluate(
     _print_details(result)
     _print_figures(result)
     say()
+    if not any(test.is_asked for test in result.worth.regressions):
+        say(
+            "Add --outcome and --predictor, with --event for Cox's model, to check the regression that you plan."
+        )
     say("Add -o report.html for charts of every column." if output is None else f"Wrote {output}.")
 
 
@@ -82,14 +99,16 @@ def _print_details(result: "Evaluation") -> None:
             (
                 each.term,
                 *(f"{fit.estimate:.3g} (p = {fit.p_value:.2g})" for fit in (each.real, each.released)),
-                each.change,
+                each.change or "",
             )
             for each in test.effects
-            if each.change
+            if each.change or test.is_asked
         ]
         if rows:
             say()
-            print_table([f"Effect on {test.outcome}", "Real", "Released", ""], rows, right=(1, 2))
+            print_table(
+                [f"Effect on {test.outcome}, in a {test.title}", "Real", "Released", ""], rows, right=(1, 2)
+            )
     for found in (result.worth.impossible, result.worth.histories and result.worth.histories.impossible):
         if found and found.beyond_chance:
             say()
