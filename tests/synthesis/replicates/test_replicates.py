@@ -16,7 +16,7 @@ from privmic.curator.queries.regression_trends import Products, ProductSums
 from privmic.curator.truncation import ContributionBounds
 from privmic.synthesis.model.conditionals import Conditional
 from privmic.synthesis.model.conditions import Conditioning
-from privmic.synthesis.replicates import doubts
+from privmic.synthesis.replicates import doubts, trends
 from privmic.synthesis.replicates.drawing import sample_replicates
 
 NAMES = "abcdefghij"
@@ -56,9 +56,11 @@ def test_intervals_hold_the_real_estimates_and_would_not_without_the_doubt(tangl
     assert held(*tangled) < share - 0.1
 
 
-def test_trends_find_a_dependence_that_the_model_lacks(tangled, monkeypatch, tmp_path):
+@pytest.mark.parametrize("counted", [3000, 2000])
+def test_trends_find_a_dependence_that_the_model_lacks(counted, tangled, monkeypatch, tmp_path):
     """The model is made independent, and goes through its file."""
     monkeypatch.setattr(regress_model, "_REPLICATES", 12)
+    monkeypatch.setattr(trends, "_MAX_ROWS", counted)
     numbers, _ = tangled
     table = pl.DataFrame({"a": numbers[:, 0], "b": numbers[:, 1] + 0.05 * numbers[:, 0]})
     model = privmic.release(table, epsilon=1, id=None, schema={"columns": dict.fromkeys("ab", NUMBER)}).model

@@ -8,14 +8,15 @@ import numpy as np
 
 from privmic.arrays import Floats
 from privmic.curator.curator import Curator
-from privmic.curator.queries.regression_trends import Products, ProductSums
+from privmic.curator.queries.regression_trends import FULL_WEIGHT, Products, ProductSums
 from privmic.domain.variables import Variable
 from privmic.synthesis.fitting.priors import normal_scores
+from privmic.synthesis.marginals.samples import Sample
 
 _UNIT = 16  # a score of one standard deviation
 _MAX_SCORE, _TAIL = 5.0, 0.01
 _FEW_LEVELS, _OFTEN_MISSING = 4, 0.2
-_MAX_VARIABLES = 30
+_MAX_VARIABLES, _MAX_ROWS = 30, 500_000
 _MAX_SHARE = 0.07  # of what is left
 _MAX_NOISE, _ENOUGH_NOISE = 0.1, 1.5  # on a correlation; and against its sampling error
 
@@ -40,14 +41,16 @@ def measure_trends(curator: Curator, variables: Sequence[Variable], rows: float)
     """None if a small share leaves them too noisy to help, as with many columns or no δ."""
     if curator.budget.pure or not 2 <= sum(each.size > 1 for each in variables) <= _MAX_VARIABLES:
         return None
-    products, most, rows = _products(variables), _MAX_SHARE * curator.left, max(rows, 1)
+    sample = Sample.of(curator, max(rows, 1), _MAX_ROWS)
+    products, most, rows = _products(variables), _MAX_SHARE * curator.left, max(rows, 1) * sample.rate
     noise = curator.std(most) * products.limit / _UNIT**2 / rows
     if noise > _MAX_NOISE:
         return None
     query = ProductSums(tuple(each.whole.axis for each in variables), products)
     share = most * min(noise**2 * rows / _ENOUGH_NOISE**2, 1)
-    (answer,) = curator.measure("measure trends", [query], [share])
-    return Trends(tuple(variables), products, answer.counts, answer.std)
+    (answer,) = sample.curator.measure("measure trends", [query], [share])
+    std = np.hypot(answer.std, FULL_WEIGHT * _UNIT**2 * np.sqrt(rows * (1 - sample.rate)))
+    return Trends(tuple(variables), products, answer.counts / sample.rate, float(std) / sample.rate)
 
 
 def _products(variables: Sequence[Variable]) -> Products:
