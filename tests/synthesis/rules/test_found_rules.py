@@ -1,5 +1,7 @@
 """Rules that nobody declared are found, listed and kept, and a real group is not taken for one."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,6 +9,7 @@ from replay import assert_replays, exercises
 
 import privmic
 from privmic.curator.queries.rules import FewestExceptions, RegionCounts
+from privmic.synthesis.rules import preparation
 
 pytestmark = pytest.mark.usefixtures("seeded_noise")
 
@@ -145,3 +148,44 @@ def test_finding_rules_replays(options):
     assert_replays(
         call, table, [pl.concat([table, pl.DataFrame(rows, schema=table.schema)]) for rows in people]
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_order_cuts_off_the_heaviest_cases(seed):
+    random = np.random.default_rng(seed)
+    visits = random.negative_binomial(0.15, 0.22, 20_000)
+    frame = pl.DataFrame(
+        {"visits": visits, "drugs": 1 + random.negative_binomial(4, 0.2, 20_000) + visits // 2}
+    )
+    assert (frame["visits"] > frame["drugs"]).sum() > 10
+    assert not [
+        rule for rule in privmic.release(frame, id=None, epsilon=0.5).receipt["rules"] if " is " in rule
+    ]
+
+
+def test_a_rule_names_the_few_categories_that_it_rules_out():
+    random = np.random.default_rng(0)
+    doctor, ward = random.integers(0, 12, (2, 60_000))
+    ward = np.where((doctor == 0) & (ward == 0), random.integers(1, 12, 60_000), ward)
+    names = np.array([*(f"number {each}" for each in range(11)), None])
+    frame = pl.DataFrame({"doctor": names[doctor].tolist(), "ward": names[ward].tolist()})
+    (rule,) = privmic.release(frame, id=None, epsilon=0.5).receipt["rules"]
+    assert rule.count("number") == rule.count("number 0") == 2
+
+
+def test_a_rare_key_that_its_histogram_lost_breaks_no_mapping(monkeypatch):
+    def without_the_rare_key(curator, histograms, rows):
+        grade = histograms["grade"]
+        return histograms | {
+            "grade": replace(grade, counts=np.where(np.arange(len(grade.counts)) == 0, 0, grade.counts))
+        }
+
+    monkeypatch.setattr(preparation, "recounted", without_the_rare_key)
+    grade = np.random.default_rng(0).choice(8, 20_000, p=[0.02, *[0.14] * 7])
+    frame = pl.DataFrame({"grade": grade, "name": np.array(list("abcdefgh"))[grade]})
+    schema = {
+        "grade": {"type": "integer", "range": [0, 7]},
+        "name": {"type": "category", "values": list("abcdefgh")},
+    }
+    result = privmic.release(frame, id=None, epsilon=1, schema={"columns": schema})
+    assert result.receipt["rules"] == ["name is determined by grade"]

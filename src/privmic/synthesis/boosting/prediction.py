@@ -10,7 +10,7 @@ from privmic.synthesis.fitting.priors import normal_scores
 from privmic.synthesis.marginals.measurements import sides_of
 from privmic.synthesis.model.conditionals import Potential, as_odds
 
-_LIMIT = 0.8  # on a residual, in its standard deviations
+_LIMIT = 0.5  # on a residual, in its standard deviations
 _BLUR = 0.3  # of the second draw, in the target's standard deviations
 _MAX_SHIFT = 1.2  # of one term, likewise
 _RIDGE = 20.0  # simulated rows

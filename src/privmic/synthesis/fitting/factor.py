@@ -18,8 +18,8 @@ from privmic.synthesis.marginals.measurements import (
 
 _USUAL_SCALE, _MAX_SCALE = 0.06, 60.0  # variances of log odds
 _DEGREES = 4.0
-_OVERCOUNT = 0.58
-_SOLVER_STEPS = 30
+_OVERCOUNT = 0.52
+_SOLVER_STEPS = 16
 _MAX_LOG_ODDS = 25.0
 
 

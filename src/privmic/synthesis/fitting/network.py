@@ -221,7 +221,7 @@ class Network:
         contexts = [context_of(sides_of(factor.parents), levels) for factor in factors]
         if factors:
             change, changed = np.zeros_like(factors[0].log_odds), contexts[0]
-            for factor, context in [*zip(factors, contexts, strict=True)] * sweeps:
+            for factor, context in [*zip(factors, contexts, strict=True)] * min(sweeps, len(factors)):
                 tally = np.zeros(factor.log_odds.shape, dtype=np.float32)
                 reweigh(chances, as_odds(change), changed, tally, context)
                 before = factor.log_odds

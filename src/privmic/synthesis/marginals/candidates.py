@@ -15,8 +15,8 @@ from privmic.synthesis.marginals.measurements import Clique, cells_of, marginal_
 from privmic.synthesis.marginals.resolutions import Pair, Resolutions, distinct_pairs, ring_pairs
 
 _WIDEST_FOR_ALL_PAIRS = 48
-_NOISE_KEPT = 0.5  # the share of a cell's noise that is left after shrinkage
-_TRIPLE_WEIGHTS = 0.9, 0.55  # with the target and without, against a pair's 1
+_NOISE_KEPT = 0.55  # the share of a cell's noise that is left after shrinkage
+_TRIPLE_WEIGHTS = 0.9, 0.4  # with the target and without, against a pair's 1
 MAX_CELLS = 4096
 _TIGHT = 0.5  # a strength
 _SIMULATION = 0.25  # the variance of balanced draws, against that of independent ones

@@ -1,6 +1,7 @@
 """Scoring the columns against the targets, which steers what is measured and on which cuts."""
 
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -15,8 +16,8 @@ from privmic.synthesis.marginals.scores import denoise, informative_views, score
 from privmic.synthesis.methods.job import Job
 from privmic.synthesis.rules.model_domain import ModelDomain
 
-_DEFAULT_ALPHA = 2.0
-_SCORING_SHARE = 0.2  # for one target
+_DEFAULT_ALPHA = 1.0
+_SCORING_SHARE = 0.22  # for one target
 _LEADERS, _LEADER_GROUPS, _CLASS_GROUPS = 12, 8, 12
 _SCORING_STDS = 6.0  # the least count of an average cell, in standard deviations of its noise
 
@@ -73,6 +74,10 @@ def _scored(job: Job, network: Network, first: int, second: int) -> tuple[Floats
     return table, score_of(job.score, table, *pair)
 
 
+def _score(job: Job, network: Network, first: int, second: int) -> float:
+    return round(_scored(job, network, first, second)[1], 4)
+
+
 def final_scores(
     domain: ModelDomain, network: Network, targets: tuple[int, ...]
 ) -> tuple[dict[str, float], dict[str, str]]:
@@ -87,12 +92,14 @@ def final_scores(
     scores, partners = {name: 0.0 for name in job.released if name not in unscored}, {}
     strengths = network.strengths * [each.name in scores for each in network.variables]
     live = {network.variables[each].name: [each] for each in domain.live}
+    scored = cache(partial(_score, job, network))  # two columns are often each other's partner
     for name in scores:
         for own in live.get(name) or domain.measured_for([name]):
             for other in targets if job.targets else [int(strengths[own].argmax())]:
                 if (
                     network.evidence_on(own, other)
-                    and (score := round(_scored(job, network, own, other)[1], 4)) > scores[name]
+                    and (score := scored(*((own, other) if job.targets else sorted((own, other)))))
+                    > scores[name]
                 ):
                     scores[name], partners[name] = score, network.variables[other].name
     return scores, {} if job.targets else partners

@@ -26,12 +26,12 @@ from privmic.synthesis.rules.empty_regions import find_empty_regions
 from privmic.synthesis.rules.model_domain import ModelDomain
 from privmic.synthesis.rules.preparation import prepare
 
-_BOOSTING_SHARE = 0.16  # of what the histograms leave; it also halves the share that scores the columns
+_BOOSTING_SHARE = 0.14  # of what the histograms leave; it also halves the share that scores the columns
 _LEADER_SHARE = 0.1  # of the same, for a target that is not boosted
-_EARLIER_SHARE = 0.64  # of what scoring leaves, for the rounds before the search for empty regions
+_EARLIER_SHARE = 0.62  # of what scoring leaves, for the rounds before the search for empty regions
 _EARLIER_MARGINALS = 0.75  # the share of the marginals that those rounds measure
-_EARLIER_ROUNDS, _LATER_ROUNDS = 5, 2
-_AIMED_SHARES = 0.16, 0.08  # of the same, for the last rounds, with such a target and with only boosted ones
+_EARLIER_ROUNDS, _LATER_ROUNDS = 6, 2
+_AIMED_SHARES = 0.16, 0.13  # of the same, for the last rounds, with such a target and with only boosted ones
 _AIMED_MARGINALS, _AIMED_ROUNDS = 12, 2
 _WEIGHT_SHARE = 0.04  # for how the target differs among the rows that stand for many
 

@@ -17,7 +17,7 @@ from privmic.synthesis.rules.testing import NOISE_BAR, count_regions, pick_share
 
 _ALLOWANCE = 0.55  # for exceptions, as a share of those that guessing "never" or "always" would leave
 _MAX_PICK_SHARE, _MAX_TEST_SHARE = 0.015, 0.09
-_FIRST_SHARE, _SHARE_A_CAUSE, _MAX_SHARE = 0.025, 0.008, 0.08  # of what is left, for all picks
+_FIRST_SHARE, _SHARE_A_CAUSE, _MAX_SHARE = 0.04, 0.008, 0.09  # of what is left, for all picks
 _MIN_PICK_SHARE = 0.002
 _MAX_SOURCES, _MAX_CANDIDATES = 60, 200
 _NEAR = 2  # codes on either side of a threshold that are counted one by one

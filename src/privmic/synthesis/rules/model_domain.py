@@ -100,7 +100,8 @@ class ModelDomain:
         )
         if mask.allowed.any(axis=0).all() and mask.allowed.any(axis=1).all():
             self.empty_blocks.append(region)
-            self.found.append(rule_against(region))
+            if (rule := rule_against(region)) not in self.found:
+                self.found.append(rule)
 
     def measured_for(self, names: Iterable[str | None]) -> list[int]:
         """The live variables that stand for these columns."""

@@ -6,20 +6,22 @@ from itertools import combinations, islice, permutations
 
 import numpy as np
 
-from privmic.arrays import Codes, Flags, Floats
+from privmic.arrays import Codes, Floats
 from privmic.curator.backends.counting import count_tables
 from privmic.schema.rules import Columns, Order, Values
 from privmic.synthesis.fitting.network import Network
 from privmic.synthesis.marginals.measurements import sides_of
 from privmic.synthesis.marginals.resolutions import Pair
 from privmic.synthesis.rules.blocks import BARRED, Block, best_blocks
+from privmic.synthesis.rules.rare_groups import rare_blocks, rare_groups
 from privmic.synthesis.rules.testing import NOISE_BAR
 
 ACCEPT_ODDS = 2.0
 _THIN = (0.12, 0.5)  # the model's rows in a cell, as a share of what independence would put there
-_MAX_LIFT = 0.2  # an empty block is shown to hold less than this share of them
+_MAX_LIFT = 0.3  # an empty block is shown to hold less than this share of them
 # Prior odds that a region is empty, by how many of its sides end along a scale, where rows seldom stop abruptly.
 _BLOCK_ODDS, _ORDER_ODDS = (1.0, 0.2, 0.03), 1.5
+_RARE_ODDS, _RARE_STDS, _MAX_RARE = 0.3, (3, 16), 40  # for blocks of rare groups, and the model's rows there
 _CROWDED = 0.7
 _MAX_OUT_OF_ORDER, _TAIL = 0.12, 0.02  # shares of the rows
 _WIDEST_FOR_ALL_PAIRS = 60
@@ -34,7 +36,7 @@ class Suspect:
     region: Block | Order
     expected: float  # rows, in the model
     prior_odds: float
-    independent: float = np.inf  # rows, if the columns were unrelated
+    independent: float  # rows, if the columns were unrelated
     precision: float = 0.0
     weighted_count: float = 0.0
     last: float = 0.0  # the latest count, in standard deviations
@@ -66,23 +68,21 @@ class Suspect:
 
 
 def suspected_orders(numbers: Values, columns: Columns, rows: float, std: float) -> list[Suspect]:
-    """Those that the model's rows break seldom, but often enough to tell."""
+    """Those that the model's rows break seldom, but often enough to tell.
+
+    One that unrelated columns would seldom break says only that a tail is thin, and would cut it off.
+    """
     found = []
     for own, earlier in permutations(list(numbers)[:_WIDEST_FOR_ALL_PAIRS], 2):
         if columns[own].is_comparable(columns[earlier]):
             least, most = 0.0, _MAX_OUT_OF_ORDER * rows * np.mean(~np.isnan(numbers[own] + numbers[earlier]))
             for order in (Order(column=own, earlier=earlier, strict=strict) for strict in (False, True)):
-                broken = order.broken(numbers, columns)
-                if least + std < rows * broken.mean() < most:
-                    least = rows * broken.mean()
-                    if not _is_tail(numbers[earlier], broken):
-                        found.append(Suspect(order, least, _ORDER_ODDS))
+                if least + std < (broken := rows * order.broken(numbers, columns).mean()) < most:
+                    unrelated = {own: numbers[own], earlier: numbers[earlier][::-1]}
+                    least, independent = broken, rows * order.broken(unrelated, columns).mean()
+                    if independent > _TAIL * rows:
+                        found.append(Suspect(order, broken, _ORDER_ODDS, independent))
     return sorted(found, key=lambda each: each.expected)[:_MAX_ORDERS]
-
-
-def _is_tail(values: Floats, chosen: Flags) -> bool:
-    """Whether most chosen rows are among a column's very highest. A rule there would cut off its heaviest cases."""
-    return bool(np.sum(values >= np.median(values[chosen])) < _TAIL * np.sum(~np.isnan(values)))
 
 
 class ThinBlocks:
@@ -97,7 +97,7 @@ class ThinBlocks:
 
     def suspects(self) -> list[Suspect]:
         """The likeliest first, until a row lies in about one of them."""
-        found = []
+        found, rare, groups = [], list[Suspect](), list(map(rare_groups, self._variables))
         for pair, table in self.tables.items():
             variables, barred = (self._variables[pair[0]], self._variables[pair[1]]), np.zeros(table.shape)
             for thin in _THIN:
@@ -108,6 +108,15 @@ class ThinBlocks:
                     assert isinstance(each.region, Block)
                     barred[each.region.cells] = BARRED
                     found.append(each)
+            rare += [
+                Suspect(block, rows, _RARE_ODDS, self._independent[pair][block.cells].sum())
+                for block in rare_blocks(variables, groups[pair[0]], groups[pair[1]])
+                if _RARE_STDS[0]
+                < (rows := table[block.cells & (barred == 0)].sum()) / self._std
+                < _RARE_STDS[1]
+            ]
+        rare.sort(key=lambda each: each.expected)
+        found += rare[:_MAX_RARE]
         found.sort(key=lambda each: -each.prior_odds * min(each.expected / self._std, 1))
         return found[
             : min(int(np.searchsorted(np.cumsum([each.expected for each in found]), self._rows)), _MAX_BLOCKS)
