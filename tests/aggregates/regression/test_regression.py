@@ -8,8 +8,9 @@ from scipy.special import expit
 from scipy.stats import binom
 
 import privmic
-from privmic.aggregates.regression import newton
+from privmic.aggregates.regression import geometry, newton, walk
 from privmic.aggregates.regression.baseline import Baseline
+from privmic.aggregates.regression.clipping import NoisyScore
 from privmic.api.regress import regress
 from privmic.curator.backends.partition import Partition
 from privmic.curator.queries.regression import ClippedSum, ScoreAndInformation
@@ -170,6 +171,26 @@ def test_a_cox_row_that_is_clipped_leaves_the_score_unbiased():
     rows = Partition(read_table(table, None).columns, None)
     assert abs(ScoreAndInformation(score, information, 1).exact(rows)[0] / BOUND) < 500
     assert score.exact(rows)[0] / BOUND > 2000
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_rare_events_of_low_weight_are_fitted_if_their_information_has_room(has_room, monkeypatch):
+    if not has_room:
+        monkeypatch.setattr(geometry, "_AT_RISK", 0)
+        monkeypatch.setattr(walk, "_SURE_STDS", np.inf)
+    random, table = np.random.default_rng(1), trial(25_000)
+    died = random.random(25_000) < expit(
+        -9 + 0.08 * table["age"].to_numpy() + (table["arm"] == "drug").to_numpy()
+    )
+    table = table.with_columns(logistic=died, w=random.lognormal(4 - 2.5 * died, 1.6))
+    schema = {"columns": SCHEMA["columns"] | {"w": {"type": "weight"}}}
+    errors = [fit(table, "logistic", schema=schema)["standard_error"][-1] for _ in range(5)]
+    assert (max(errors) < 0.3) == has_room
+
+
+def test_a_slope_is_steepened_where_a_step_overshot():
+    scores = [NoisyScore(np.array([at, 0]), np.array([-3 * at, 0]), np.zeros((2, 2))) for at in (1.0, -2.0)]
+    assert walk._steepened(np.eye(2), scores) == pytest.approx(np.diag([3, 1]))
 
 
 def test_weights_and_conditions_choose_the_population():

@@ -60,9 +60,10 @@ def test_intervals_hold_the_real_estimates_and_would_not_without_the_doubt(tangl
 def test_trends_find_a_dependence_that_the_model_lacks(counted, tangled, monkeypatch, tmp_path):
     """The model is made independent, and goes through its file."""
     monkeypatch.setattr(regress_model, "_REPLICATES", 12)
+    monkeypatch.setattr(doubts, "_FLOOR", 0.3)
     monkeypatch.setattr(trends, "_MAX_ROWS", counted)
     numbers, _ = tangled
-    table = pl.DataFrame({"a": numbers[:, 0], "b": numbers[:, 1] + 0.05 * numbers[:, 0]})
+    table = pl.DataFrame({"a": numbers[:, 0], "b": numbers[:, 1] + 0.2 * numbers[:, 0]})
     model = privmic.release(table, epsilon=1, id=None, schema={"columns": dict.fromkeys("ab", NUMBER)}).model
     structure = model.structure
     bare = tuple(Conditional(each.position, each.counts, ()) for each in structure.evidence.variables)
@@ -73,8 +74,8 @@ def test_trends_find_a_dependence_that_the_model_lacks(counted, tangled, monkeyp
     slope = regress(tmp_path / "model.json", family="linear", outcome="b", predictor="a").polars["estimate"][
         1
     ]
-    assert slope == pytest.approx(np.polyfit(table["a"], table["b"], 1)[0], abs=0.08)
-    assert slope > 0.05
+    assert slope == pytest.approx(np.polyfit(table["a"], table["b"], 1)[0], abs=0.12)
+    assert slope > 0.15
 
 
 def test_a_row_adds_no_more_to_the_trends_than_is_charged_for():

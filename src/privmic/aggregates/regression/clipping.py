@@ -68,6 +68,10 @@ class Clipper:
             self, shape=self.shape * factor, natural=None if self.natural is None else self.natural * factor
         )
 
+    def containing(self, shape: Floats) -> Self:
+        """Widened no more than it takes to contain this ellipsoid."""
+        return replace(self, shape=NoisyMatrix(self.shape, shape).mapped(lambda values: values.clip(min=1)))
+
     def of(self, purse: Purse) -> Self:
         return replace(self, purse=purse)
 

@@ -1,7 +1,6 @@
 """What is known so far of the likelihood's curvature, and the ellipsoids to clip people to that follow from it."""
 
 import math
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -19,6 +18,8 @@ _SCORE_ROOM, _INFORMATION_ROOM, _SLOPE_ROOM = (2.0, 55.0), (0.7, 6.0), (0.15, 1.
 _DRIFT_ROOM = 2.0  # in an exponential model, where a step counts most far out
 _RARE_ROOM = 0.7  # for one who holds a rare value, against the upper quartile along the intercept
 _SHORT = 6.0  # upper quartiles, past which clipping takes ever less of the information
+# Given a plentiful signal, the information is not clipped at this chance of an event, nor at a rare value.
+_PLENTIFUL_SIGNAL, _AT_RISK, _RARE_INFORMATION = 2000, 0.25, 0.12
 _MAX_EFFECT = 0.5
 _FOLLOWING = 0.45  # how much of their usual rise the other terms keep, far out on such a tail
 _SURE_SIGNAL = 500  # below it, noise passes for a long tail
@@ -37,6 +38,7 @@ class Geometry:
         self._prepared, self._design, self._purse = prepared, prepared.design, prepared.rough
         size = self._design.size
         self._spread = prepared.spread + 0.01 * prepared.pseudo_rows  # a row's second moments, about
+        self._plenty = min(self._purse.signal / _PLENTIFUL_SIGNAL, 1)
         self._measured: list[tuple[Floats, NoisyMatrix, float]] = []
         self._sizes = {"information": 2.0 * size, "score": 1.0 * size}
         if self._purse.curator.budget.pure:  # L1 norms are longer
@@ -92,7 +94,13 @@ class Geometry:
         guess = Clipper(self._purse, moment, shape, natural if is_score else None)
         found = guess.at_upper_quartile(self._design.at(coefficients), share) if share else guess
         self._sizes[moment] *= length_between(found.shape, shape) ** 2
-        return found.stretched(length)
+        return found.stretched(length) if is_score else self._spacious(found.stretched(length))
+
+    def _spacious(self, of_information: Clipper) -> Clipper:
+        """With rare events a few people hold the information. Clipping them would make steps overshoot."""
+        typical = np.trace(np.linalg.solve(of_information.shape, self._spread))
+        typical *= _AT_RISK * self._plenty * self._prepared.event_size
+        return of_information.stretched(max(float(typical), 1))
 
     def covering(self, clipper: Clipper, events: float) -> Clipper:
         """At least so many times as long as a typical event's score.
@@ -108,9 +116,13 @@ class Geometry:
         intercept = len(self._design.predictors)
         usual = _RARE_ROOM * power(quartile.shape, -1)[intercept, intercept] ** -0.5
         extremes = self._prepared.pseudo_rows * max(usual, 1.6 * _RARE_ROOM * self._prepared.event_size) ** 2
-        return replace(
-            clipper, shape=NoisyMatrix(clipper.shape, extremes).mapped(lambda values: values.clip(min=1))
-        )
+        return clipper.containing(extremes)
+
+    def informed_by_rare(self, of_information: Clipper) -> Clipper:
+        """With room for each rare value, against what the intercept has."""
+        intercept = len(self._design.predictors)
+        usual = _RARE_INFORMATION * self._plenty / power(of_information.shape, -1)[intercept, intercept]
+        return of_information.containing(usual * self._prepared.pseudo_rows)
 
     def squared_scores(self, of_scores: Clipper, coefficients: Floats, share: float) -> Floats:
         """Drawn towards a multiple of the information, as they are if the model holds and rows are independent."""

@@ -82,7 +82,7 @@ def _finish(walk: Walk, prepared: Prepared, schedule: _Schedule) -> Fit:
     length = max(_INFORMATION_LENGTH * (_precision(purse, design.size, left) / 40) ** 0.7, 1.5)
     of_score = quartile.stretched(tail.best_length(purse.noise(left), _LIKELY_BIAS))
     of_score = geometry.covering(of_score, _EVENT_LENGTHS)
-    of_information = geometry.clipper("information", start, length, pick)
+    of_information = geometry.informed_by_rare(geometry.clipper("information", start, length, pick))
     clipping = Clipping(geometry.sparing_rare(of_score, quartile), 1.0, of_information, length)
 
     length = length_between(of_score.shape, quartile.shape)

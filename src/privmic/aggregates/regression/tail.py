@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from privmic.arrays import Floats
-from privmic.curator.curator import NoisyCounts
+from privmic.curator.curator import NoisyAnswer
 
 EDGES = 2.0 ** (np.arange(-9, 37) / 3)  # in upper quartiles of people's lengths
 _LENGTHS = np.append(EDGES, EDGES[-1] * 2 ** (1 / 3)) / 2 ** (1 / 6)  # of the people in each cell
@@ -14,6 +14,7 @@ _SURE_STDS, _FITTED_STDS, _MIN_FITTED = 2.5, 8.0, 40
 # Past some length, the logarithm of the counts falls by slope · u + bend · u² as that of the length grows by u.
 _SLOPES, _BENDS = (each.ravel() for each in np.meshgrid(np.linspace(-6, 9, 46), np.geomspace(0.1, 6, 14)))
 _SURPRISES = ((_SLOPES - 1.5) / 2.5) ** 2 / 2 + (np.log(_BENDS / 0.9) / 0.8) ** 2 / 2
+_SURPRISES[-_SLOPES > 4 * _BENDS] = np.inf  # a peak that far out would be noise
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class LengthTail:
     people: Floats
 
     @classmethod
-    def fitted(cls, noisy: NoisyCounts) -> Self:
+    def fitted(cls, noisy: NoisyAnswer) -> Self:
         """Where counts are small against their noise, they give way to a log-normal tail."""
         counts, std = noisy.counts, noisy.std
         sure = np.where(counts > _SURE_STDS * std, counts, 0)
@@ -31,7 +32,9 @@ class LengthTail:
         first = max(int(is_enough.sum()) - 1, int(np.searchsorted(_LENGTHS, 1)))
         smooth = _log_normal(counts[first:], std)
         doubts = smooth + (0.3 * smooth) ** 2 + 0.01
-        trust = np.where(counts[first:] - smooth > 4.5 * std, 1, doubts / (doubts + std**2))
+        trust = np.where(
+            counts[first:] - smooth > noisy.noise.tail_bound(1e-8), 1, doubts / (doubts + std**2)
+        )
         return cls(np.append(counts[:first], smooth + trust * (counts[first:] - smooth)).clip(min=0))
 
     def past(self, length: float) -> float:

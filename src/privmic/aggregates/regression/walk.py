@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from privmic.aggregates.regression.preparation import Prepared
 from privmic.arrays import Floats
 
 _STALENESS = 0.3  # the share by which the information may be off between two steps
+_SURE_STDS = 1.0
 _DAMPING, _MAX_DRIFT = 0.75, 0.65
 
 
@@ -39,7 +41,7 @@ class Walk:
 
     def step(self, scores: Sequence[NoisyScore], is_damped: bool) -> NoisyScore:
         """From the mean of these scores, which is returned."""
-        slope, score = self.geometry.slope(self.coefficients), scores[-1]
+        slope, score = _steepened(self.geometry.slope(self.coefficients), scores), scores[-1]
         for _ in range(2):
             optimum = score.coefficients + newton_step(self._design, score, slope)
             score = NoisyScore.mean(scores, self._weights(scores, optimum))
@@ -58,3 +60,16 @@ class Walk:
             stale = self.geometry.carried(information, score.coefficients, optimum, _STALENESS)
             errors.append(np.trace(unit @ (score.noise + stale.error_on(np.outer(step, step)))))
         return np.asarray(np.reciprocal(errors) / np.reciprocal(errors).sum())
+
+
+def _steepened(slope: Floats, scores: Sequence[NoisyScore]) -> Floats:
+    """Along each step over which the score fell by more than the slope and noise explain, lest steps swing wider.
+
+    Clipping can hide most of the information on a rare value.
+    """
+    for before, after in pairwise(scores):
+        step = after.coefficients - before.coefficients
+        line, noise = slope @ step, np.sqrt(step @ (before.noise + after.noise) @ step)
+        if (excess := step @ (before.value - after.value - line) - _SURE_STDS * noise) > 0 and line.any():
+            slope = slope + np.outer(line, line) * excess / (step @ line) ** 2
+    return slope
