@@ -9,6 +9,9 @@ from privmic.arrays import Floats
 from privmic.schema.cells import Cells, Kind
 
 _PLAIN_NUMBERS = (Kind.INTEGER, Kind.DECIMAL)
+_SURE = (
+    5.0  # standard deviations: a false alarm can empty a column of numbers, and a table may have thousands
+)
 _DIGITS = (Kind.DATE_DIGITS, Kind.DATETIME_DIGITS)
 
 
@@ -27,7 +30,7 @@ class KindCounts:
 
     def has(self, *kinds: Kind) -> bool:
         """More of them than noise explains."""
-        return bool(self.of(*kinds) > 4 * self.std * len(kinds) ** 0.5)
+        return bool(self.of(*kinds) > _SURE * self.std * len(kinds) ** 0.5)
 
     def _seen(self, *kinds: Kind) -> float:
         """Their count, without the noise of those kinds that most columns lack."""

@@ -31,7 +31,7 @@ from privmic.synthesis.rules.masks import merged
 _ROUNDS, _PICKS = 4, 4
 _NOISE_KEPT = 0.5  # the share of a leaf's noise that is left after shrinkage
 _SELECTION_SHARE = 0.12
-_LEAF_STDS, _MAX_LEAVES = 3.0, 100  # the least rows of an average leaf, in standard deviations of its noise
+_LEAF_STDS, _MAX_LEAVES = 3.0, 128  # the least rows of an average leaf, in standard deviations of its noise
 _SCORED_ROWS = 40_000
 
 

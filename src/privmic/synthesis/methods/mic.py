@@ -26,7 +26,7 @@ from privmic.synthesis.rules.empty_regions import find_empty_regions
 from privmic.synthesis.rules.model_domain import ModelDomain
 from privmic.synthesis.rules.preparation import prepare
 
-_BOOSTING_SHARE = 0.14  # of what the histograms leave; it also halves the share that scores the columns
+_BOOSTING_SHARE = 0.2  # of what the histograms leave; it also halves the share that scores the columns
 _LEADER_SHARE = 0.1  # of the same, for a target that is not boosted
 _EARLIER_SHARE = 0.62  # of what scoring leaves, for the rounds before the search for empty regions
 _EARLIER_MARGINALS = 0.75  # the share of the marginals that those rounds measure

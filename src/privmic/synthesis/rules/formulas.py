@@ -17,6 +17,7 @@ from privmic.synthesis.rules.testing import NOISE_BAR, count_regions, share_for
 
 _SIMULATED_ROWS = 1000
 _SCREENED_ROWS = 30_000
+_SCREENING_BAR = 4.5  # standard deviations; the last count decides
 _MAX_CANDIDATES = 300
 _WINDOW = 16  # a formula's terms are looked for among so many of the nearest columns
 _MAX_TERMS = 24
@@ -75,7 +76,7 @@ def find_relations(
         breaches = {
             each: breaches[each]
             for each, count in zip(tested, answer.counts, strict=True)
-            if count < NOISE_BAR * answer.std
+            if count < (NOISE_BAR if is_last else _SCREENING_BAR) * answer.std
         }
     # Many survivors could still be hiding each other's rows.
     bar = 8 * answer.std * len(tested) ** (1 if curator.budget.pure else 0.5)
