@@ -189,3 +189,13 @@ def test_a_rare_key_that_its_histogram_lost_breaks_no_mapping(monkeypatch):
     }
     result = privmic.release(frame, id=None, epsilon=1, schema={"columns": schema})
     assert result.receipt["rules"] == ["name is determined by grade"]
+
+
+def test_an_order_between_two_times_that_are_often_equal():
+    random = np.random.default_rng(0)
+    death = random.integers(30, 5000, 3000)
+    relapse = np.where(random.random(3000) < 0.5, death, death * random.random(3000)).astype(int)
+    others = {f"x{each}": random.integers(0, 4, 3000) for each in range(8)}
+    frame = pl.DataFrame({"relapse": relapse, "death": death} | others)
+    table = privmic.release(frame, id=None, epsilon=1.5).table
+    assert (table["relapse"] <= table["death"]).all()

@@ -25,6 +25,7 @@ _SLACK = 0.3  # between the two sides' means, in standard deviations
 _FACTORS = (1.0, 100.0, 0.01, 1000.0, 0.001, 10_000.0)
 # How far a column may lag another on average, in standard deviations, to be drawn as an offset from it.
 _CLOSE_NUMBERS, _CLOSE_DATES = 0.35, 1.0
+_TESTED_LAG = 1.0  # past it, the model's rows seldom break the order, and suggest it themselves
 _MIN_TICKS = 16  # in a standard deviation; coarser columns are kept in order level by level
 
 
@@ -57,13 +58,13 @@ def find_relations(
     orders = [
         Order(column=later, earlier=earlier)
         for later, earlier in pairs
-        if is_close(later, earlier, values, columns)
+        if is_close(later, earlier, values, columns, _TESTED_LAG)
     ]
     candidates: list[Order | Formula] = [*formulas, *orders[:_MAX_CANDIDATES]]
     breaches = {each: rows * each.broken(values, columns).mean() for each in candidates}
     rate = min(_SCREENED_ROWS / rows, 1.0)
     # The false ones share each row among them, so the first count only has to tell none from many.
-    for is_last in (False, True):
+    for is_last in (False, True, True):
         spread = 1 if is_last else len(breaches) ** (1 if curator.budget.pure else 0.5) / rate
         share = share_for(
             curator, rows / (400 if is_last else 40 * max(spread, 1)), 0.02 if is_last else 0.01
@@ -78,13 +79,17 @@ def find_relations(
             for each, count in zip(tested, answer.counts, strict=True)
             if count < (NOISE_BAR if is_last else _SCREENING_BAR) * answer.std
         }
-    # Many survivors could still be hiding each other's rows.
-    bar = 8 * answer.std * len(tested) ** (1 if curator.budget.pure else 0.5)
+        # Among many, a false one's rows count for little, so the survivors may need a count of their own.
+        bar = 8 * answer.std * len(tested) ** (1 if curator.budget.pure else 0.5)
+        if is_last and (len(breaches) == len(tested) or all(each > bar for each in breaches.values())):
+            break
     return _independent([each for each in breaches if breaches[each] > bar], columns)
 
 
-def is_close(later: str, earlier: str, values: Values, columns: Columns) -> bool:
-    """Whether the offset of one column from another would vary less than the column does."""
+def is_close(
+    later: str, earlier: str, values: Values, columns: Columns, lag_of_numbers: float = _CLOSE_NUMBERS
+) -> bool:
+    """Whether one column lags another by little. By default, its offset would vary less than it does itself."""
     column = columns[later]
     if (
         later not in values
@@ -97,7 +102,7 @@ def is_close(later: str, earlier: str, values: Values, columns: Columns) -> bool
         each[~np.isnan(each)] for each in (values[later], column.placed(values[earlier], columns[earlier]))
     )
     spread, lag = own.std(), own.mean() - other.mean()
-    limit = _CLOSE_NUMBERS if column.scale.is_amount else _CLOSE_DATES
+    limit = lag_of_numbers if column.scale.is_amount else _CLOSE_DATES
     return bool(
         -0.5 * _SLACK * spread < lag < limit * spread < 1.5 * limit * other.std()
         and spread > _MIN_TICKS * column.lattice.step
