@@ -7,10 +7,11 @@ a history that is drawn from its first row keeps them.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
-from privmic.arrays import Codes, Floats
+from privmic.arrays import Codes, Flags, Floats, Integers
 from privmic.domain.variables import Variable
 from privmic.synthesis.fitting.network import Network
 from privmic.synthesis.histories.layout import HistoryLayout
@@ -46,12 +47,20 @@ class StepNetwork(Network):
 
 @dataclass(frozen=True)
 class StepCandidates(Candidates):
+    triple_weights: ClassVar = 0.9, 0.6
+
     drawn: frozenset[int] = frozenset()  # a marginal of other variables alone would change nothing
     owners: dict[int, int] = field(default_factory=dict)  # of the variables that only one series needs
 
     def cliques(self, strengths: Floats, max_cells: float, random: np.random.Generator) -> list[Clique]:
         offered = super().cliques(strengths, max_cells, random)
         return [clique for clique in offered if self._is_useful(positions_of(clique))]
+
+    def _rivals(self, members: Integers, winner: int) -> Flags:
+        """A column's past comes in several variables that say much the same, so a round takes each variable once."""
+        return np.asarray(
+            np.isin(members, list(set(members[winner].tolist()) - {-1, *self.targets})).any(axis=1)
+        )
 
     def _is_useful(self, members: tuple[int, ...]) -> bool:
         return not self.drawn.isdisjoint(members) and all(

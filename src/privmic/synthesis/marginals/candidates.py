@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import combinations
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,7 +18,6 @@ from privmic.synthesis.marginals.resolutions import Pair, Resolutions, distinct_
 
 _WIDEST_FOR_ALL_PAIRS = 48
 _NOISE_KEPT = 0.55  # the share of a cell's noise that is left after shrinkage
-_TRIPLE_WEIGHTS = 0.9, 0.4  # with the target and without, against a pair's 1
 MAX_CELLS = 4096
 _TIGHT = 0.5  # a strength
 _SIMULATION = 0.25  # the variance of balanced draws, against that of independent ones
@@ -25,6 +26,8 @@ _MAX_TRIPLES = 400
 
 @dataclass(frozen=True)
 class Candidates:
+    triple_weights: ClassVar = 0.9, 0.4  # with the target and without, against a pair's 1
+
     even: Resolutions
     informative: Resolutions | None  # cut where a variable says the most about the target
     preferences: Floats  # of each variable, from 0 to 1
@@ -96,19 +99,19 @@ class Candidates:
         starts = np.cumsum([0] + [len(clique) for clique in simulated[:-1]])
         penalties = np.add.reduceat(np.sqrt(2 / np.pi * (noise + chance)), starts)
         members = members_of(cliques)
-
-        def rivals(winner: int) -> Flags:
-            """The marginals that the winner's columns hold would mend the same error."""
-            return np.asarray(np.isin(members, [*members[winner], -1]).all(axis=1))
-
+        rivals = partial(self._rivals, members)
         marginals = [marginal_of(clique) for clique in cliques]
         return WorstMarginal(marginals, expected * rate, penalties * rate, self._weights(members), rivals)
+
+    def _rivals(self, members: Integers, winner: int) -> Flags:
+        """The marginals that the winner's columns hold would mend the same error."""
+        return np.asarray(np.isin(members, [*members[winner], -1]).all(axis=1))
 
     def _weights(self, members: Integers) -> Floats:
         is_triple = members[:, 2] >= 0
         with_target = np.isin(members, self.targets).any(axis=1)
         weights = self.preferences_of(members) * np.where(
-            is_triple, np.where(with_target, *_TRIPLE_WEIGHTS), 1
+            is_triple, np.where(with_target, *self.triple_weights), 1
         )
         return np.asarray(weights / weights.max())
 
