@@ -9,6 +9,8 @@ from privmic.privacy.coins import STEPS_PER_UNIT, check_scale, exp_coins, times_
 from privmic.privacy.entropy import uniform_below
 from privmic.privacy.rounding import exact, sqrt_down
 
+_FIRST_PROPOSALS = 2048  # among many close candidates, these already hold a winner
+
 
 def pick_epsilon(amount: Fraction, pure: bool) -> Fraction:
     """The ε of a pick that costs at most `amount`.
@@ -36,7 +38,10 @@ def pick(scores: Integers, sensitivity: int, epsilon: Fraction) -> int:
         heads = exp_coins(steps[proposed], lambda i: int(gaps[proposed[i]]) / scale, np.zeros_like(proposed))
         return proposed[heads]
 
-    while True:  # the best always lands heads, so a round succeeds at least 63% of the time
-        found = winners(uniform_below(scores.size, scores.size + 16))
+    proposals = _FIRST_PROPOSALS
+    while True:  # the best always lands heads, so a full round succeeds at least 63% of the time
+        proposals = min(proposals, scores.size + 16)
+        found = winners(uniform_below(scores.size, proposals))
         if found.size:
             return int(found[0])
+        proposals *= 8

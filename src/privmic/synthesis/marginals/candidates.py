@@ -105,7 +105,10 @@ class Candidates:
 
     def _rivals(self, members: Integers, winner: int) -> Flags:
         """The marginals that the winner's columns hold would mend the same error."""
-        return np.asarray(np.isin(members, [*members[winner], -1]).all(axis=1))
+        is_held = np.zeros(len(self.preferences) + 1, dtype=bool)
+        is_held[[*members[winner], -1]] = True
+        first, second, third = is_held[members].T
+        return np.asarray(first & second & third)
 
     def _weights(self, members: Integers) -> Floats:
         is_triple = members[:, 2] >= 0

@@ -154,7 +154,7 @@ def _can_add(name: str, terms: tuple[str, ...], columns: Columns) -> bool:
     """Amounts of one kind, or a date and days, or an instant and durations."""
     column, scale = columns[name], columns[name].scale
     if scale and scale.is_amount:
-        return all(column.is_comparable(columns[term]) for term in terms)
+        return all(columns[term].type == column.type or column.is_comparable(columns[term]) for term in terms)
     others = [columns[term].type for term in terms if columns[term].type != column.type]
     return len(others) == len(terms) - 1 and set(others) <= {
         "integer" if column.type == "date" else "duration"
