@@ -8,6 +8,7 @@ from privmic.domain.histograms import NoisyHistogram
 from privmic.domain.variables import Variable
 from privmic.schema.coding import Field, Intervals, Lattice
 from privmic.schema.column import Column
+from privmic.synthesis.fitting.observations import Observations
 from privmic.synthesis.marginals.contrasts import CONTRAST_UNITS, ContrastClique
 from privmic.synthesis.marginals.measurements import Measurement
 from privmic.synthesis.marginals.scores import denoise
@@ -75,3 +76,13 @@ def test_strength_is_the_share_that_independence_misplaces(pair):
     counted = measured(table, views, 1.0, random, with_contrasts=False).strength
     assert measured(table, views, 1.0, random).strength == pytest.approx(counted, rel=0.15)
     assert measured(even, views, 20.0, random).strength < 0.25 * counted
+
+
+def test_repeats_are_pooled_and_take_no_more_room(pair):
+    (table, variables), random = pair, np.random.default_rng(0)
+    repeats = [measured(table, [each.even_view(5) for each in variables], STD, random) for _ in range(3)]
+    once, thrice = (
+        Observations(tuple(each.whole for each in variables), own) for own in (repeats[:1], repeats)
+    )
+    assert np.allclose(thrice.precisions, 3 * once.precisions, rtol=0.01)
+    assert np.allclose(thrice.sums, np.mean([each.counts.ravel() for each in repeats], axis=0), atol=1)

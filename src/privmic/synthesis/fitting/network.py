@@ -17,6 +17,7 @@ from privmic.synthesis.fitting.factor import Factor
 from privmic.synthesis.fitting.newton import bounded, reachable
 from privmic.synthesis.fitting.priors import basis_of, likeness_of
 from privmic.synthesis.marginals.measurements import (
+    Clique,
     Margin,
     Measurement,
     sides_of,
@@ -47,6 +48,7 @@ class Network:
         self.strengths = np.zeros((len(variables), len(variables)))
         self.conditionals: list[Conditional] = []
         self.measurements: list[Measurement] = []
+        self.asked: set[Clique] = set()  # the marginals measured, in whatever form
         self._roots = roots
         self._random = random
         self._margins = [Margin(variable) for variable in variables]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import accumulate
 
 import numpy as np
 
@@ -10,20 +11,19 @@ from privmic.synthesis.marginals.measurements import Clique, Measurement
 
 
 class Observations:
-    """The measurements lie along the diagonal of one array, and all else in it has no precision."""
+    """Each measurement is a block of one array, and all else in it has no precision. Repeats share their block."""
 
     def __init__(self, views: Clique, measurements: Sequence[Measurement]) -> None:
         """The child's view comes last."""
         self.count = len(measurements)
         self.shares = [view.counts / view.counts.sum() for view in views]
         blocks = [_aligned(each, views) for each in measurements]
-        self.weights = [np.hstack(each) for each in zip(*(weights for weights, _ in blocks), strict=True)]
+        self.weights, places = zip(
+            *map(_side_by_side, zip(*(each for each, _ in blocks), strict=True)), strict=True
+        )
         self._back = [each.T.copy() for each in self.weights]
-        sums, precisions = np.zeros((2, *(each.shape[1] for each in self.weights)))
-        corner = np.zeros(len(views), dtype=np.int64)
-        for each, (weights, own) in zip(measurements, blocks, strict=True):
-            block = tuple(map(slice, corner, corner + own.shape))
-            sums[block], corner = np.nan_to_num(own), corner + own.shape
+        totals, precisions = np.zeros((2, *(each.shape[1] for each in self.weights)))
+        for each, (weights, own), block in zip(measurements, blocks, zip(*places, strict=True), strict=True):
             squares = [
                 view.counts @ axis**2 / view.counts.sum() for view, axis in zip(views, weights, strict=True)
             ]
@@ -31,8 +31,10 @@ class Observations:
                 views[0].counts.sum() * reduce(np.multiply.outer, squares) if each.contrasts else np.abs(own)
             )
             # Simulated rows cannot match a sum exactly, and chasing it at a huge ε would blow the weights up.
-            precisions[block] = np.nan_to_num(1 / (each.std**2 + 4 + 0.2 * chance + (0.002 * own) ** 2))
-        self.sums, self.precisions = sums.ravel(), precisions.ravel()
+            precision = np.nan_to_num(1 / (each.std**2 + 4 + 0.2 * chance + (0.002 * own) ** 2))
+            precisions[block] += precision
+            totals[block] += precision * np.nan_to_num(own)
+        self.sums, self.precisions = (totals / (precisions + 1e-300)).ravel(), precisions.ravel()
         self.freedom = max(
             (own.size // own.shape[-1] - (len(views) == 2)) * (own.shape[-1] - 1) for _, own in blocks
         )
@@ -43,6 +45,14 @@ class Observations:
     def spread(self, sums: Floats) -> Floats:
         """Weighted by their precision, and handed back to the table's cells."""
         return np.asarray(contracted(sums * self.precisions, self._back))
+
+
+def _side_by_side(matrices: Sequence[Floats]) -> tuple[Floats, list[slice]]:
+    """The different ones as one matrix, and the columns of each."""
+    distinct = {each.tobytes(): each for each in matrices}
+    ends = dict(zip(distinct, accumulate(each.shape[1] for each in distinct.values()), strict=True))
+    places = [slice((end := ends[each.tobytes()]) - each.shape[1], end) for each in matrices]
+    return np.hstack(list(distinct.values())), places
 
 
 def _aligned(measurement: Measurement, views: Clique) -> tuple[list[Floats], Floats]:

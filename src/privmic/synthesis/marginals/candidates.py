@@ -63,7 +63,9 @@ class Candidates:
             with_target = [group for group in groups if not targets.isdisjoint(group)]
             for cells in (size * max_cells for size in sizes):
                 cliques += self.even.fitting(groups, cells)
-                cliques += self.even.fitting(with_target, cells * split_growth, coarse=self.targets)
+                cliques += self.even.fitting(
+                    with_target, min(cells * split_growth, MAX_CELLS), coarse=self.targets
+                )
                 cliques += self.informative.fitting(with_target, cells / 2) if self.informative else []
         whole = {each: self.even.views[each][0].variable.whole for each in self.live}
         # Two columns as tightly tied as coordinates fill few cells of their joint grid, however fine it is.

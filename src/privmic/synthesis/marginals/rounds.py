@@ -14,6 +14,7 @@ from privmic.synthesis.methods.job import Job
 _SELECTION_SHARE = 0.15  # of a round
 _TARGET_EMPHASIS = 1.5  # the budget of a marginal with a target, against one without
 _ROUND_STDS = 0.9  # the least count of an average cell, in standard deviations of its noise
+_SETTLED = 0.05  # the variance of a cell's noise, against that of independent simulated rows
 _SCORED_ROWS = 150_000  # more would seldom change which marginal wins
 
 
@@ -52,11 +53,17 @@ def run_rounds(
         cliques = candidates.cliques(
             network.strengths, min(rows / (_ROUND_STDS * std), MAX_CELLS), job.random
         )
+        cliques = _unsettled(cliques, network, std**2 * levels.shape[1] / rows**2) or cliques
         query = candidates.selection(cliques, levels, rows, std, sample.rate)
         winners = sample.curator.select("select", query, [selection / picks] * picks)
         measure_cliques(
             job, network, candidates, "measure", [cliques[each] for each in winners], own - selection
         )
+
+
+def _unsettled(cliques: list[Clique], network: Network, noise: float) -> list[Clique]:
+    """One that was measured is not offered again if the simulated rows, not `noise`, limit how well it is fitted."""
+    return [each for each in cliques if each not in network.asked or noise * cells_of(each) > _SETTLED]
 
 
 def measure_cliques(
@@ -76,6 +83,7 @@ def measure_cliques(
     ]
     for measurement in measure(job.curator, step, designs, list(share * weights / weights.sum())):
         network.add(measurement)
+    network.asked.update(cliques)
 
 
 def measure_kept(job: Job, network: Network, candidates: Candidates, groups: list[list[int]]) -> None:
