@@ -1,6 +1,5 @@
 """Finding the combinations that no row holds. The model says where to look, and noisy counts decide."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain
@@ -45,7 +44,7 @@ def find_empty_regions(
         refuted += failed
     likely = _joined((each for each in suspects if each.odds > ACCEPT_ODDS / 2), domain)
     strips = empty_strips(curator, likely, thin.tables, domain.variables, _EDGE_SHARE * whole)
-    suspects += [Suspect(each, thin.rows_in(each), 5 * ACCEPT_ODDS, math.inf) for each in strips]
+    suspects += [Suspect(each, thin.rows_in(each), 5 * ACCEPT_ODDS) for each in strips]
     counter.count(suspects, _LAST_SHARE * whole, everyone)
     max_std = _MAX_BLUR * curator.std(_LAST_SHARE * whole)
     # One more count, if enough of the model's rows hang on it. It also checks those that have passed.

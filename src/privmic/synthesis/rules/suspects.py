@@ -36,7 +36,7 @@ class Suspect:
     region: Block | Order
     expected: float  # rows, in the model
     prior_odds: float
-    independent: float  # rows, if the columns were unrelated
+    independent: float | None = None  # rows, if the columns were unrelated; a strip beside a rule needs none
     precision: float = 0.0
     weighted_count: float = 0.0
     last: float = 0.0  # the latest count, in standard deviations
@@ -59,9 +59,9 @@ class Suspect:
         return float(self.prior_odds / (likelihood + 1e-30))
 
     def is_empty(self, max_std: float) -> bool:
-        """The fewer rows a rule would save the model, the nearer to none its count must be."""
-        bar = np.clip(self.expected / (3 * self.std), 1.3, NOISE_BAR - 0.5)
-        is_thin = self.count + 1.5 * self.std < _MAX_LIFT * self.independent
+        """The fewer rows that the model or independence would put there, the nearer to none its count must be."""
+        bar = np.clip(max(self.expected / 3, (self.independent or 0) / 25) / self.std, 1.3, NOISE_BAR - 0.5)
+        is_thin = self.independent is None or self.count + 1.5 * self.std < _MAX_LIFT * self.independent
         return bool(
             self.odds > ACCEPT_ODDS and self.std < max_std and self.count < bar * self.std and is_thin
         )
@@ -124,7 +124,7 @@ class ThinBlocks:
 
     def halves(self, failed: Suspect) -> list[Suspect]:
         """A block that holds a few rows may hold them all in one half."""
-        if isinstance(block := failed.region, Order) or failed.count > _THIN[-1] * failed.independent:
+        if isinstance(block := failed.region, Order) or failed.count > _THIN[-1] * (failed.independent or 0):
             return []
         return self._worth_counting(block.halves(self.tables[block.pair]), block.pair)
 
