@@ -1,7 +1,6 @@
 """A release, and its files."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -97,11 +96,12 @@ class ReleaseFiles(PaidOutputs):
         self._table, self._model = table, model
 
     def __enter__(self) -> Self:
-        with ExitStack() as undo:
-            undo.push(self)
+        try:  # an ExitStack would run code after its last chance to undo, and a signal could land there
             wanted = (self._table, receipt_path(self._table), self._model)
             self._files = [self.reserve(path) for path in wanted if path is not None]
-            undo.pop_all()
+        except BaseException as error:
+            self.__exit__(type(error), error, error.__traceback__)
+            raise
         return self
 
     def write(self, result: Release[Any]) -> int:
